@@ -1,0 +1,31 @@
+"""AlexNet, Network In Network and DenseNet, reproduced in Keras.
+
+Importing the package is instant. It sets TensorFlow's defaults, and has the custom layers
+registered as soon as Keras is loaded, which is all that `keras.saving.load_model` needs.
+"""
+
+import importlib
+import os
+import platform
+from types import ModuleType
+
+import wrapt
+
+from convbook.errors import ConvbookError
+
+__version__ = "0.1.0"
+__all__ = ["ConvbookError", "__version__"]
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")  # errors only
+if platform.machine() in ("x86_64", "AMD64"):
+    # Left alone, TensorFlow uses oneDNN on the newest processors only. Its convolution
+    # gradients are two to five times faster on the older ones too.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+
+
+def _register_layers(_keras: ModuleType) -> None:
+    importlib.import_module("convbook.layers")
+    importlib.import_module("convbook.preprocessing")
+
+
+wrapt.register_post_import_hook(_register_layers, "keras")

@@ -1,0 +1,105 @@
+"""The few things that `keras.ops` cannot say for TensorFlow and JAX at once."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import keras
+from keras import ops
+
+Tensor: TypeAlias = Any
+Shape: TypeAlias = tuple[Any, ...]
+
+TENSORFLOW = keras.backend.backend() == "tensorflow"
+if TENSORFLOW:
+    import tensorflow as tf
+else:
+    import jax
+
+# Below these sizes a fast path does not repay the time that it takes to set up.
+SMALLEST_FUSED_BATCH = 8
+SMALLEST_FUSED_TENSOR = 700_000
+
+
+def on_cpu() -> bool:
+    """Whether there is no accelerator to compute on."""
+    if TENSORFLOW:
+        return not tf.config.get_visible_devices("GPU")
+    return jax.default_backend() == "cpu"
+
+
+def batch_size(x: Tensor, training: bool) -> int:
+    """The batch size to plan for. An unknown one is large in training, and else one image."""
+    return x.shape[0] or (64 if training else 1)
+
+
+@functools.cache
+def _compiled(function: Callable) -> Callable:
+    return tf.function(function, jit_compile=True, autograph=False)
+
+
+def fuse(function: Callable, x: Tensor, *others: Any, training: bool) -> Any:
+    """Call a chain of elementwise operations; if `x` is large, as one pass over memory.
+
+    On a CPU, XLA's convolutions are slow and its elementwise code is fast, so only such chains
+    go to XLA. JAX compiles everything anyway.
+    """
+    if TENSORFLOW and None not in x.shape[1:]:
+        batch = batch_size(x, training)
+        if batch >= SMALLEST_FUSED_BATCH and batch * math.prod(x.shape[1:]) > SMALLEST_FUSED_TENSOR:
+            function = _compiled(function)
+    return function(x, *others)
+
+
+def add_bias(x: Tensor, bias: Tensor) -> Tensor:
+    """`x + bias`, in the form that TensorFlow merges into the convolution before it."""
+    return tf.nn.bias_add(x, bias) if TENSORFLOW else x + bias
+
+
+def pull_back(function: Callable, inputs: Sequence[Tensor], upstream: Tensor) -> Sequence[Tensor]:
+    """The gradients of `inputs`, given the gradient `upstream` of `function(*inputs)`."""
+    if not TENSORFLOW:
+        return jax.vjp(function, *inputs)[1](upstream)
+    with tf.GradientTape() as tape:
+        tape.watch(inputs)
+        outputs = function(*inputs)
+    return tape.gradient(outputs, inputs, upstream)
+
+
+def with_gradient(function: Callable, inputs: Any) -> tuple[Tensor, Any]:
+    """Call `function(inputs)`, which returns `outputs, extras, backward`.
+
+    `inputs` and `extras` are nests of tensors. `backward` maps the gradient of `outputs` to a
+    nest of gradients like `inputs`. No gradient flows through `extras`.
+    """
+    layout = []
+
+    @ops.custom_gradient
+    def flat(*tensors: Tensor) -> tuple[tuple, Callable]:
+        outputs, extras, backward = function(keras.tree.pack_sequence_as(inputs, tensors))
+        layout.append(keras.tree.map_structure(lambda _: 0, extras))
+
+        def gradient(*upstream: Tensor) -> tuple:
+            return tuple(keras.tree.flatten(backward(keras.tree.flatten(upstream)[0])))
+
+        return (outputs, *keras.tree.flatten(extras)), gradient
+
+    outputs, *extras = flat(*map(ops.convert_to_tensor, keras.tree.flatten(inputs)))
+    return outputs, keras.tree.pack_sequence_as(layout[0], list(map(ops.stop_gradient, extras)))
+
+
+def after(signal: Tensor, x: Tensor) -> Tensor:
+    """`x`, made to wait for `signal`, so that what is recomputed from it is not computed early.
+
+    It is a true data dependency, since compilers drop mere hints. It changes `x` only when
+    `signal` is already NaN.
+    """
+    first = ops.cast(signal[0, 0, 0, 0], x.dtype)
+    return ops.where(ops.isnan(first), first, x)
+
+
+def replica_mean(x: Tensor) -> Tensor:
+    """The mean of `x` over the replicas of the current `tf.distribute` strategy."""
+    context = tf.distribute.get_replica_context() if TENSORFLOW else None
+    return context.all_reduce("MEAN", x) if context else x

@@ -1,0 +1,69 @@
+"""DenseNet's transition between two dense blocks."""
+
+import math
+from typing import Any
+
+import keras
+from keras import ops
+
+from convbook.errors import ConvbookError, check_images, check_number
+from convbook.layers.backend import Shape, Tensor
+from convbook.layers.dense_block import Composite
+
+
+@keras.saving.register_keras_serializable("convbook")
+class Transition(keras.layers.Layer):
+    """Batch normalisation, ReLU, a 1 x 1 convolution from m maps to ⌊θm⌋, and 2 x 2 averaging.
+
+    >>> Transition(compression=0.5)(ops.ones((1, 32, 32, 216))).shape[1:]
+    TensorShape([16, 16, 108])
+
+    Args:
+        compression: The paper's θ, the share of the maps that remains.
+        dropout: Rate of the dropout that follows the convolution.
+        synchronized: Whether replicas pool their batch statistics.
+    """
+
+    def __init__(
+        self,
+        compression: float = 1.0,
+        dropout: float = 0.0,
+        synchronized: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.compression = check_number("compression", compression, "(0, 1]")
+        self.dropout = check_number("dropout", dropout, "[0, 1)")
+        self.synchronized = synchronized
+
+    def build(self, input_shape: Shape) -> None:
+        check_images(type(self).__name__, input_shape)
+        filters = self.compute_output_shape(input_shape)[-1]
+        self.composite = Composite(
+            filters, 1, self.dropout, self.synchronized, dtype=self.dtype_policy, name="1x1"
+        )
+        self.composite.build(input_shape)
+
+    def call(self, inputs: Tensor, training: bool = False) -> Tensor:
+        if training and self.dropout:
+            return ops.average_pool(self.composite(inputs, training=True), 2, 2)
+        # Averaging commutes with a 1 x 1 convolution, and going first saves three quarters of it.
+        pooled = ops.average_pool(self.composite.norm(inputs, training=training), 2, 2)
+        return self.composite.conv(pooled, training=training)
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        batch, height, width, channels = input_shape
+        filters = math.floor(round(self.compression * channels, 9))  # 0.29 * 100 is 28.999…
+        if filters == 0:
+            raise ConvbookError(
+                f"`compression` {self.compression} leaves none of the {channels} maps: raise it."
+            )
+        if 1 in (height, width):
+            raise ConvbookError(
+                f"`{self.name}` cannot halve maps of {height} x {width}: use larger images."
+            )
+        return (batch, height and height // 2, width and width // 2, filters)
+
+    def get_config(self) -> dict[str, Any]:
+        names = ("compression", "dropout", "synchronized")
+        return super().get_config() | {name: getattr(self, name) for name in names}

@@ -1,0 +1,64 @@
+"""From a name to a network."""
+
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from convbook import catalogue
+from convbook.errors import ConvbookError, check_count
+from convbook.models import alexnet, densenet, nin
+from convbook.models.weights import load_weights
+
+BUILDERS: dict[str, Callable] = {
+    "alexnet": alexnet.alexnet,
+    "alexnet_cifar": alexnet.alexnet_cifar,
+    "nin": nin.nin,
+    "densenet": densenet.densenet,
+    "resnet": densenet.resnet,
+}
+
+
+def options(name: str) -> dict[str, Any]:
+    """The options that `build` takes for a model, with their published values."""
+    parameters = inspect.signature(BUILDERS[catalogue.lookup(name).builder]).parameters
+    return {key: p.default for key, p in parameters.items() if p.kind is p.KEYWORD_ONLY}
+
+
+def build(
+    name: str,
+    num_classes: int | None = None,
+    input_shape: tuple[int | None, int | None, int] | None = None,
+    weights: str | Path | None = None,
+    **changes: Any,
+) -> keras.Model:
+    """Build a network from normalised pixels to float32 logits.
+
+    >>> build("nin-cifar").count_params()
+    966986
+
+    Args:
+        name: A name that `convbook list` shows.
+        num_classes: Defaults to the published network's.
+        input_shape: Height, width and channels. Defaults to the published network's.
+        weights: A run's `model.keras`, a `.weights.h5` file or, for a DenseNet, a
+            `.safetensors` file with torchvision's names.
+        changes: Departures from the published network; `options(name)` lists them.
+    """
+    entry, known = catalogue.lookup(name), options(name)
+    if unknown := sorted(changes.keys() - known.keys()):
+        raise ConvbookError(f"{name} has no option `{unknown[0]}`: use {', '.join(known)}.")
+    classes = entry.classes if num_classes is None else check_count("num_classes", num_classes)
+    shape = (entry.side, entry.side, entry.channels) if input_shape is None else input_shape
+    if len(shape) != 3:
+        raise ConvbookError(f"`input_shape` must be (height, width, channels), not {shape}.")
+
+    images = keras.Input(shape, name="images")
+    scores = BUILDERS[entry.builder](images, classes, **entry.arguments, **changes)
+    logits = keras.layers.Activation("linear", dtype="float32", name="logits")(scores)
+    model = keras.Model(images, logits, name=name)
+    if weights is not None:
+        load_weights(model, weights)
+    return model

@@ -1,0 +1,100 @@
+"""Network In Network (Lin, Chen and Yan, 2014), from the authors' configuration files."""
+
+from dataclasses import dataclass, replace
+
+import keras
+
+from convbook import layers
+from convbook.errors import check_choice, check_number
+from convbook.layers.backend import Tensor
+from convbook.models.parts import gaussian, pool
+
+CLASSES = 0  # stands for the number of classes among the widths
+
+
+@dataclass(frozen=True)
+class Block:
+    """One mlpconv layer, and what follows it unless it is the last."""
+
+    kernel_size: int
+    filters: tuple[int, int, int]
+    stds: tuple[float, float, float] = (0.05, 0.05, 0.05)
+    strides: int = 1
+    dropout: bool = True
+    average: bool = False
+
+
+CIFAR = (Block(5, (192, 160, 96)), Block(5, (192, 192, 192)), Block(3, (192, 192, CLASSES)))
+VARIANTS = {
+    "cifar": CIFAR,
+    "cifar-100": (replace(CIFAR[0], stds=(0.001, 0.01, 0.01)), *CIFAR[1:]),
+    "cifar-caffe": (CIFAR[0], replace(CIFAR[1], average=True), CIFAR[2]),
+    "svhn": (Block(5, (128, 96, 64)), Block(5, (320, 256, 128)), Block(5, (384, 256, CLASSES))),
+    "mnist": (Block(5, (96, 64, 48)), Block(5, (128, 96, 48)), Block(5, (128, 96, CLASSES))),
+    "imagenet": (
+        Block(11, (96, 96, 96), (0.01, 0.05, 0.05), strides=4, dropout=False),
+        Block(5, (256, 256, 256), dropout=False),
+        Block(3, (384, 384, 384), (0.01, 0.05, 0.05)),
+        Block(3, (1024, 1024, CLASSES), (0.05, 0.05, 0.01)),
+    ),
+}
+FROM_CAFFE = ("cifar-caffe", "imagenet")  # Caffe's dropout scales in training, like Keras's
+
+
+def nin(
+    x: Tensor,
+    num_classes: int,
+    variant: str,
+    *,
+    activation: str = "relu",
+    mlpconv: bool = True,
+    head: str = "average",
+    dropout: float = 0.5,
+    activate_classes: bool = True,
+    width: float = 1.0,
+    init: str = "paper",
+) -> Tensor:
+    """Blocks of mlpconv with pooling and dropout between them, ending in one map a class.
+
+    Args:
+        activation: The neurons' nonlinearity.
+        mlpconv: If false, each block is one linear convolution with the block's output width.
+        head: "average" pools each class map. "dense" and "dense-dropout" put a fully connected
+            layer in its place, as in the paper's Table 5; the latter drops half of its inputs.
+        dropout: Rate between the blocks.
+        activate_classes: Whether the class maps pass through the activation, as published.
+            A ReLU there can die for good, and leave the loss at ln(classes).
+        width: Scales every hidden layer's width.
+        init: "paper" is the authors' Gaussians; "he" scales by the fan-in.
+    """
+    he = check_choice("init", init, ("paper", "he")) == "he"
+    check_choice("head", head, ("average", "dense", "dense-dropout"))
+    check_number("dropout", dropout, "[0, 1)")
+    check_number("width", width, "(0, 16]")
+    drop = keras.layers.Dropout if variant in FROM_CAFFE else layers.ClassicDropout
+    blocks = VARIANTS["cifar-100" if (variant, num_classes) == ("cifar", 100) else variant]
+
+    for index, block in enumerate(blocks, start=1):
+        last = index == len(blocks)
+        filters = [num_classes if n == CLASSES else max(1, round(n * width)) for n in block.filters]
+        x = layers.MLPConv(
+            filters if mlpconv else filters[-1:],
+            block.kernel_size,
+            block.strides,
+            padding="same" if block.strides == 1 else "valid",
+            activation=activation,
+            activate_last=activate_classes or not last,
+            kernel_initializer=[gaussian(std, he) for std in block.stds[: 3 if mlpconv else 1]],
+            name=f"mlpconv{index}",
+        )(x)
+        if not last:
+            x = pool(x, f"pool{index}", average=block.average)
+            if dropout and block.dropout:
+                x = drop(dropout, name=f"dropout{index}")(x)
+
+    if head == "average":
+        return keras.layers.GlobalAveragePooling2D(dtype="float32", name="average")(x)
+    x = keras.layers.Flatten(name="flatten")(x)
+    if head == "dense-dropout":
+        x = drop(0.5, name="head_dropout")(x)
+    return keras.layers.Dense(num_classes, kernel_initializer=gaussian(0.05), name="fc")(x)
