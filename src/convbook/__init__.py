@@ -12,9 +12,10 @@ from types import ModuleType
 import wrapt
 
 from convbook.errors import ConvbookError
+from convbook.startup import start
 
 __version__ = "0.1.0"
-__all__ = ["ConvbookError", "__version__"]
+__all__ = ["ConvbookError", "__version__", "start"]
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")  # errors only
 if platform.machine() in ("x86_64", "AMD64"):

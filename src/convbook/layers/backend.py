@@ -57,6 +57,13 @@ def add_bias(x: Tensor, bias: Tensor) -> Tensor:
     return tf.nn.bias_add(x, bias) if TENSORFLOW else x + bias
 
 
+def window(x: Tensor, axis: int, start: int, size: int) -> Tensor:
+    """`size` entries along an axis. TensorFlow's `x[...]` is several times slower, both ways."""
+    starts, sizes = [0] * len(x.shape), [n or -1 for n in x.shape]
+    starts[axis], sizes[axis] = start, size
+    return ops.slice(x, starts, sizes)
+
+
 def pull_back(function: Callable, inputs: Sequence[Tensor], upstream: Tensor) -> Sequence[Tensor]:
     """The gradients of `inputs`, given the gradient `upstream` of `function(*inputs)`."""
     if not TENSORFLOW:

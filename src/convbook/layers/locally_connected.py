@@ -6,7 +6,7 @@ import keras
 from keras import ops
 
 from convbook.errors import ConvbookError, check_count, check_images
-from convbook.layers.backend import Shape, Tensor
+from convbook.layers.backend import Shape, Tensor, window
 
 
 @keras.saving.register_keras_serializable("convbook")
@@ -65,8 +65,8 @@ class LocallyConnected(keras.layers.Layer):
         height, width, _ = self.bias.shape
         margin, offsets = (self.kernel_size // 2,) * 2, range(self.kernel_size)
         x = ops.pad(ops.transpose(inputs, (1, 2, 0, 3)), [margin, margin, (0, 0), (0, 0)])
-        x = ops.concatenate([x[:, offset : offset + width] for offset in offsets], axis=-1)
-        x = ops.concatenate([x[offset : offset + height] for offset in offsets], axis=-1)
+        x = ops.concatenate([window(x, 1, offset, width) for offset in offsets], axis=-1)
+        x = ops.concatenate([window(x, 0, offset, height) for offset in offsets], axis=-1)
         y = ops.transpose(ops.matmul(x, self.kernel), (2, 0, 1, 3))
         return self.activation(y + self.bias)
 

@@ -1,0 +1,5 @@
+"""`python -m convbook`."""
+
+from convbook.cli import main
+
+main()

@@ -1,0 +1,6 @@
+"""Labelled images from any source, as one type."""
+
+from convbook.data.dataset import ArraySplit, Dataset, Plan, Split, from_arrays
+from convbook.data.sources import load
+
+__all__ = ["ArraySplit", "Dataset", "Plan", "Split", "from_arrays", "load"]

@@ -1,0 +1,91 @@
+"""The seam between a step's mathematics and the backend that runs it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from convbook.data import Plan
+from convbook.errors import ConvbookError, check_count
+from convbook.layers import backend
+
+Tensors: TypeAlias = dict[str, Any]
+Step: TypeAlias = Callable[[Tensors, Tensors], tuple[Tensors, Tensors]]
+
+
+class Engine(ABC):
+    """Runs pure functions on every replica, over state that stays on the devices."""
+
+    replicas = 1  # on all workers together
+    workers = 1
+    worker = 0
+    xla = True
+
+    def plan(self, batch_size: int, seed: int | None = None, skip: int = 0) -> Plan:
+        """This process's part in a pass over a split."""
+        return Plan(batch_size, seed, skip, self.replicas, self.workers, self.worker)
+
+    @abstractmethod
+    def hold(self, arrays: Mapping[str, np.ndarray], devices: Mapping[str, str]) -> Tensors:
+        """Give each replica a copy of the chief's `arrays`; `devices` places some by name."""
+
+    @abstractmethod
+    def read(self, value: Any) -> np.ndarray:
+        """This process's copy of one entry of a state."""
+
+    @abstractmethod
+    def program(self, step: Step, state: Tensors) -> Callable[[Tensors], Tensors]:
+        """Turn `step(state, batch) -> (changes, outputs)` into a function of the batch.
+
+        The arrays of a batch are split evenly between this process's replicas. `changes` are
+        written to the state, and the outputs of all replicas are joined.
+        """
+
+    @abstractmethod
+    def gradients(self, function: Callable, weights: Tensors) -> tuple[Tensors, Any]:
+        """The gradient of the first result of `function(weights)`, and its second result."""
+
+    def compile(self, function: Callable) -> Callable:
+        """Compile a part of a step that needs no other replica, if `xla` is on."""
+        return function
+
+    def sum(self, tensors: Tensors) -> Tensors:
+        """Inside a step, add up each tensor over all replicas."""
+        return tensors
+
+
+class JaxEngine(Engine):
+    """One device under JAX."""
+
+    def hold(self, arrays: Mapping[str, np.ndarray], devices: Mapping[str, str]) -> Tensors:
+        return backend.jax.device_put(dict(arrays))
+
+    def read(self, value: Any) -> np.ndarray:
+        return np.asarray(value)
+
+    def program(self, step: Step, state: Tensors) -> Callable[[Tensors], Tensors]:
+        compiled = backend.jax.jit(step)
+
+        def run(batch: Tensors) -> Tensors:
+            changes, outputs = compiled(state, batch)
+            state.update(changes)
+            return outputs
+
+        return run
+
+    def gradients(self, function: Callable, weights: Tensors) -> tuple[Tensors, Any]:
+        return backend.jax.grad(function, has_aux=True)(weights)
+
+
+def create(replicas: int | None = None, xla: bool | None = None, towers: bool = False) -> Engine:
+    """The engine for the current backend. See `train` for the arguments."""
+    if replicas is not None:
+        check_count("replicas", replicas)
+    if backend.TENSORFLOW:
+        from convbook.training.strategy import StrategyEngine
+
+        return StrategyEngine(replicas, xla, towers)
+    if (replicas or 1) > 1 or towers:
+        raise ConvbookError("Under JAX there is one device: use TensorFlow for several.")
+    return JaxEngine()

@@ -1,0 +1,163 @@
+"""The loop over epochs and steps."""
+
+import contextlib
+import math
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from convbook.data import Dataset
+from convbook.errors import ConvbookError
+from convbook.training.evaluation import Predictor, score
+from convbook.training.folder import Position
+from convbook.training.learner import Learner
+from convbook.training.progress import progress_bar
+
+GLANCE_SECONDS = 2.0  # between looks at the loss, each of which waits for the device
+PATIENCE = 5000  # steps that a run may spend at the loss of guessing
+FEWEST_STEPS_TO_JUDGE = 100
+
+
+class TrainingFailed(ConvbookError):
+    """The run diverged or collapsed, and has no result."""
+
+
+@contextlib.contextmanager
+def _stop_requests() -> Iterator[list[int]]:
+    """Collect Ctrl-C and SIGTERM, so that the loop can stop between two steps."""
+    requests: list[int] = []
+
+    def note(number: int, _frame: Any) -> None:
+        if requests:
+            raise KeyboardInterrupt  # the second one does not wait
+        requests.append(number)
+
+    main = threading.current_thread() is threading.main_thread()
+    before = {n: signal.signal(n, note) for n in (signal.SIGINT, signal.SIGTERM) if main}
+    try:
+        yield requests
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+@dataclass
+class Loop:
+    """Trains from `position` to the end of the recipe.
+
+    Attributes:
+        save: Writes a checkpoint of the learner and the position.
+        save_seconds: Time between checkpoints within an epoch.
+        on_epoch: Called after each new entry of the history.
+    """
+
+    learner: Learner
+    dataset: Dataset
+    position: Position
+    save: Callable[[], None]
+    save_seconds: float
+    on_epoch: Callable[[], None]
+    verbose: bool
+
+    def __post_init__(self) -> None:
+        learner = self.learner
+        self.recipe, self.count = learner.recipe, len(self.dataset.train)
+        self.batch_size = min(self.recipe.batch_size, self.count)
+        self.steps = -(-self.count // self.batch_size)  # in one epoch
+        self.predictor = Predictor(learner.model, learner.engine, (learner.packing, learner.state))
+        self.test: dict[str, Any] | None = None
+
+    def run(self) -> dict[str, Any] | None:
+        """Return the last epoch's test score, unless no epoch was left to run."""
+        epochs, (epoch, step) = self.recipe.epochs, divmod(self.position.step, self.steps)
+        done = epoch * self.count + step * self.batch_size
+        with (
+            _stop_requests() as self.stop,
+            progress_bar(epochs * self.count, done, self.verbose) as self.bar,
+        ):
+            while (epoch := len(self.position.history)) < epochs:
+                self._train(epoch)
+                self.position.history.append(self._summarise(epoch))
+                self.position.seconds = 0.0
+                self.save()
+                self.on_epoch()
+                if self.stop:
+                    raise KeyboardInterrupt
+        return self.test
+
+    def _totals(self) -> tuple[float, float]:
+        loss, mistakes = self.learner.totals()
+        if not math.isfinite(loss):
+            raise TrainingFailed(
+                f"Training diverged: the loss was {loss} by step {self.position.step}, "
+                "so lower the learning rate or use the `short` recipe."
+            )
+        return loss, mistakes
+
+    def _train(self, epoch: int) -> None:
+        learner, position = self.learner, self.position
+        skip = position.step - epoch * self.steps
+        order = int(np.random.SeedSequence([learner.seed, epoch]).generate_state(1)[0] >> 1)
+        plan = learner.engine.plan(self.batch_size, order, skip)
+
+        saved = glanced = time.monotonic()
+        started = saved - position.seconds
+        batches = self.dataset.train.batches(plan, self.predictor.frame)
+        for index, batch in enumerate(batches, start=skip):
+            count = min(self.batch_size, self.count - index * self.batch_size)
+            rate = self.recipe.rate_at(position.step, self.steps)
+            learner.step(batch, count, position.step, rate, first=index == 0)
+            position.step += 1
+            self.bar.update(count)
+
+            now = time.monotonic()
+            due = self.stop or now - saved >= self.save_seconds
+            if due or now - glanced > GLANCE_SECONDS or index + 1 == self.steps:
+                loss = self._totals()[0] / (index * self.batch_size + count)
+                self.bar.set_postfix_str(f"loss {loss:.3f}", refresh=False)
+                glanced = time.monotonic()
+                position.seconds = glanced - started
+            if due:
+                self.save()
+                saved = time.monotonic()
+                if self.stop:
+                    raise KeyboardInterrupt
+
+    def _summarise(self, epoch: int) -> dict[str, Any]:
+        loss, mistakes = self._totals()
+        probabilities, labels = self.predictor.over(self.dataset.test)
+        self._check_health(loss / self.count, probabilities, epoch + 1 == self.recipe.epochs)
+        self.test = score(probabilities, labels)
+        steps = range(epoch * self.steps, (epoch + 1) * self.steps)
+        return {
+            "epoch": epoch + 1,
+            "loss": loss / self.count,
+            "error": round(100 * mistakes / self.count, 4),
+            "test_error": self.test["error"],
+            "rate": float(np.mean([self.recipe.rate_at(step, self.steps) for step in steps])),
+            "images": self.count,
+            "seconds": round(self.position.seconds, 4),
+            "images_per_second": round(self.count / self.position.seconds, 2),
+        }
+
+    def _check_health(self, loss: float, probabilities: np.ndarray, last: bool) -> None:
+        """Refuse to go on with a network that is dead, or has long done no better than chance."""
+        step, guessing = self.position.step, math.log(len(self.dataset.classes))
+        if not np.isfinite(probabilities).all():
+            raise TrainingFailed(
+                f"Training diverged: the outputs were not numbers after step {step}, "
+                "so lower the learning rate or use the `short` recipe."
+            )
+        dead = len(probabilities) > 1 and not np.ptp(probabilities, axis=0).any()
+        stuck = loss > 0.99 * guessing and step >= (FEWEST_STEPS_TO_JUDGE if last else PATIENCE)
+        if dead or stuck:
+            sign = "gives every image the same output" if dead else "does no better than guessing"
+            raise TrainingFailed(
+                f"Training collapsed: after {step} steps the network {sign} (loss {loss:.3f}, "
+                f"ln(classes) = {guessing:.3f}), so change the rate or use the `short` recipe."
+            )
