@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import math
+import sys
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -28,6 +29,7 @@ def _prepare(builder: Any) -> None:
     request = functools.partialmethod(requests.Session.request, timeout=STALL_SECONDS)
     try:
         with (
+            contextlib.redirect_stdout(sys.stderr),  # the output stream is for results
             mock.patch.object(requests.Session, "request", request),
             mock.patch("tensorflow_datasets.core.download.downloader.MAX_RETRIES", RETRIES),
         ):

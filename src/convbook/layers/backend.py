@@ -29,6 +29,11 @@ def on_cpu() -> bool:
     return jax.default_backend() == "cpu"
 
 
+def tensor(x: Any) -> Tensor:
+    """A variable's present value. `ops.convert_to_tensor` leaves TensorFlow's as variables."""
+    return tf.convert_to_tensor(x) if TENSORFLOW else ops.convert_to_tensor(x)
+
+
 def batch_size(x: Tensor, training: bool) -> int:
     """The batch size to plan for. An unknown one is large in training, and else one image."""
     return x.shape[0] or (64 if training else 1)
@@ -92,7 +97,7 @@ def with_gradient(function: Callable, inputs: Any) -> tuple[Tensor, Any]:
 
         return (outputs, *keras.tree.flatten(extras)), gradient
 
-    outputs, *extras = flat(*map(ops.convert_to_tensor, keras.tree.flatten(inputs)))
+    outputs, *extras = flat(*map(tensor, keras.tree.flatten(inputs)))
     return outputs, keras.tree.pack_sequence_as(layout[0], list(map(ops.stop_gradient, extras)))
 
 

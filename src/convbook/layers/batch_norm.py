@@ -163,7 +163,7 @@ class BatchNormReLU(keras.layers.Layer):
         return y, statistics, backward
 
     def call(self, inputs: Tensor, training: bool = False) -> Tensor:
-        gamma, beta = map(ops.convert_to_tensor, (self.gamma, self.beta))
+        gamma, beta = map(backend.tensor, (self.gamma, self.beta))
         if not (training and self.trainable):
             return activate(inputs, self._moving_statistics(), gamma, beta, training=False)
         outputs, statistics = backend.with_gradient(self._train, (inputs, gamma, beta))

@@ -112,7 +112,7 @@ class Convolution(keras.layers.Layer):
 
     def call(self, inputs: Tensor, training: bool = False) -> Tensor:
         def share(x: Tensor) -> list[Tensor]:
-            x = ops.convert_to_tensor(x)
+            x = backend.tensor(x)
             return ops.split(x, self.towers, axis=-1) if self.towers > 1 else [x]
 
         maps = [
@@ -121,7 +121,7 @@ class Convolution(keras.layers.Layer):
         ]
         y = ops.concatenate(maps, axis=-1) if self.towers > 1 else maps[0]
         if self.use_bias:
-            y = backend.add_bias(y, ops.convert_to_tensor(self.bias))
+            y = backend.add_bias(y, backend.tensor(self.bias))
         return self.activation(y)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:

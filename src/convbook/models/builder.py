@@ -50,6 +50,12 @@ def build(
     entry, known = catalogue.lookup(name), options(name)
     if unknown := sorted(changes.keys() - known.keys()):
         raise ConvbookError(f"{name} has no option `{unknown[0]}`: use {', '.join(known)}.")
+    for key, value in changes.items():
+        if isinstance(known[key], bool) and not isinstance(value, bool):
+            raise ConvbookError(f"`{key}` must be true or false, not {value!r}.")
+    activation = changes.get("activation")
+    if isinstance(activation, str) and not hasattr(keras.activations, activation):
+        raise ConvbookError(f"Keras has no activation called {activation!r}: try relu or tanh.")
     classes = entry.classes if num_classes is None else check_count("num_classes", num_classes)
     shape = (entry.side, entry.side, entry.channels) if input_shape is None else input_shape
     if len(shape) != 3:

@@ -67,8 +67,15 @@ def _read_torchvision(model: keras.Model, path: Path) -> list[np.ndarray]:
 def load_weights(model: keras.Model, path: str | Path) -> None:
     """Fill `model` from a run's `.keras`, a `.weights.h5` or torchvision's `.safetensors`."""
     path = Path(path)
+    if not path.is_file():
+        raise ConvbookError(f"There is no file {path}: give the path of the weights.")
     if path.name.endswith(".weights.h5"):
-        model.load_weights(path)
+        try:
+            model.load_weights(path)
+        except (OSError, ValueError) as error:
+            raise ConvbookError(
+                f"{path} is damaged or does not fit: use weights that were made for {model.name}."
+            ) from error
         return
     if path.suffix == ".safetensors":
         values = _read_torchvision(model, path)

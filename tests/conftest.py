@@ -1,0 +1,26 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import convbook
+
+convbook.start(devices=4)
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=15, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def oracles():
+    """The folder of other people's weights and outputs."""
+    if not os.environ.get("CONVBOOK_ORACLES"):
+        pytest.skip("CONVBOOK_ORACLES does not name a folder of reference weights")
+    return Path(os.environ["CONVBOOK_ORACLES"])
+
+
+@pytest.fixture
+def fused(monkeypatch):
+    """Send even tiny tensors down the compiled fast paths."""
+    monkeypatch.setattr("convbook.layers.backend.SMALLEST_FUSED_TENSOR", 0)
+    monkeypatch.setattr("convbook.layers.backend.SMALLEST_FUSED_BATCH", 0)

@@ -1,0 +1,123 @@
+"""What several test files share."""
+
+import os
+import subprocess
+import sys
+import time
+
+import keras
+import numpy as np
+import pytest
+
+from convbook import data
+
+TENSORFLOW = keras.backend.backend() == "tensorflow"
+needs_tensorflow = pytest.mark.skipif(not TENSORFLOW, reason="needs TensorFlow")
+
+
+def normal(*shape, seed=0):
+    return np.random.default_rng(seed).standard_normal(shape).astype("float32")
+
+
+def randomise(layer, seed=1):
+    """Move every weight off its initial value, so that no zero or one can hide a fault."""
+    for index, weight in enumerate(layer.weights):
+        values = normal(*weight.shape, seed=seed + index)
+        if weight.name == "kernel":
+            values /= np.sqrt(np.prod(weight.shape[:-1]))
+        weight.assign(0.5 + values**2 if weight.name == "moving_variance" else values)
+    return [w.astype("float64") for w in layer.get_weights()]
+
+
+def close(actual, expected, tolerance=2e-5):
+    """Equal within `tolerance` of the largest expected value."""
+    expected = np.asarray(expected, "float64")
+    assert tuple(actual.shape) == expected.shape
+    scale = np.abs(expected).max()
+    np.testing.assert_allclose(
+        np.asarray(actual, "float64"), expected, rtol=0, atol=tolerance * scale, equal_nan=False
+    )
+
+
+def value_and_gradients(layer, x, upstream, training=True, xla=False, unknown=()):
+    """The output, and the gradients of the input and of each trainable weight."""
+
+    def function(x, *weights):
+        fixed = [v.value for v in layer.non_trainable_variables]
+        x = keras.ops.cast(x, layer.compute_dtype)
+        y = layer.stateless_call(list(weights), fixed, x, training=training)[0]
+        return keras.ops.cast(y, "float32")
+
+    inputs = [
+        keras.ops.convert_to_tensor(v) for v in (x, *map(np.asarray, layer.trainable_variables))
+    ]
+    if not TENSORFLOW:
+        import jax
+
+        def both(*inputs):
+            y, pull = jax.vjp(function, *inputs)
+            return y, pull(upstream)
+
+        return jax.jit(both)(*inputs)
+
+    import tensorflow as tf
+
+    shape = [None if axis in unknown else n for axis, n in enumerate(x.shape)]
+
+    @tf.function(jit_compile=xla, autograph=False, input_signature=[tf.TensorSpec(shape)])
+    def both(x):
+        tensors = [x, *map(tf.identity, inputs[1:])]
+        with tf.GradientTape() as tape:
+            tape.watch(tensors)
+            y = function(*tensors)
+        return y, tape.gradient(y, tensors, tf.constant(upstream))
+
+    return both(x)
+
+
+def easy(train=64, test=32, side=16, classes=4):
+    """Noisy colour images whose class is their tint."""
+    random = np.random.default_rng(0)
+    tints = np.array([[190, 60, 60], [60, 190, 60], [60, 60, 190], [190, 190, 60]])
+
+    def split(count):
+        labels = np.arange(count) % classes
+        images = tints[labels, None, None] + random.integers(-50, 50, (count, side, side, 3))
+        return images.astype("uint8"), labels
+
+    return data.from_arrays(split(train), split(test), "abcd"[:classes], "easy")
+
+
+def launch(*arguments, env=None, **kwargs):
+    """Start Python in a new process."""
+    return subprocess.Popen(
+        [sys.executable, *map(str, arguments)],
+        env=os.environ | (env or {}),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        **kwargs,
+    )
+
+
+def finish(process, code=0):
+    """Wait for a process, check its exit code, and return what it printed."""
+    try:
+        out, errors = process.communicate(timeout=400)
+    finally:
+        process.kill()
+    assert process.returncode == code, errors
+    return out, errors
+
+
+def same_weights(first, second):
+    for a, b in zip(first.get_weights(), second.get_weights(), strict=True):
+        np.testing.assert_array_equal(a, b)
+
+
+def wait_for_step(folder, least, process):
+    deadline = time.monotonic() + 300
+    while not any(int(p.stem[5:]) >= least for p in folder.glob("checkpoints/step-*")):
+        assert process.poll() is None, process.communicate()
+        assert time.monotonic() < deadline
+        time.sleep(0.01)

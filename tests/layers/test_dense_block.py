@@ -1,0 +1,92 @@
+"""The dense block's own backward pass, against automatic differentiation of stock layers."""
+
+import keras
+import numpy as np
+import pytest
+from helpers import close, needs_tensorflow, normal, randomise, value_and_gradients
+
+from convbook import layers
+
+
+def stock_block(block, shape):
+    """The same block from Keras's layers, with the same weights and the same dropout seeds."""
+    x = inputs = keras.Input(shape[1:])
+    for layer in block.composites:
+        new = x
+        for composite in layer:
+            conv = composite.conv
+            new = keras.layers.BatchNormalization(momentum=0.9, epsilon=1e-5)(new)
+            new = keras.layers.Conv2D(conv.filters, conv.kernel_size, 1, "same", use_bias=False)(
+                keras.layers.ReLU()(new)
+            )
+            if composite.drop:
+                drop = keras.layers.Dropout(block.dropout)
+                drop.seed_generator.state.assign(composite.drop.seed_generator.state)
+                new = drop(new)
+        x = keras.layers.Concatenate()([x, new])
+    model = keras.Model(inputs, x)
+    model.set_weights(block.get_weights())
+    return model
+
+
+@pytest.mark.parametrize("xla", [False, True])
+@pytest.mark.parametrize(("bottleneck", "dropout"), [(False, 0.3), (True, 0.3), (True, 0.0)])
+def test_gradients_masks_and_statistics_equal_the_stock_blocks(bottleneck, dropout, xla):
+    block, x = layers.DenseBlock(3, 2, bottleneck, dropout), normal(4, 5, 5, 3) + 2
+    block.build(x.shape)
+    randomise(block)
+    stock, upstream = stock_block(block, x.shape), normal(4, 5, 5, 9, seed=3)
+
+    ours, theirs = (value_and_gradients(m, x, upstream, xla=xla) for m in (block, stock))
+    for got, expected in zip(*map(keras.tree.flatten, (ours, theirs)), strict=True):
+        close(got, expected, 2e-4)
+
+    block(x, training=True), stock(x, training=True)
+    for got, expected in zip(block.get_weights(), stock.get_weights(), strict=True):
+        close(got, expected)
+
+
+def test_one_step_of_stock_fit_moves_the_statistics_once():
+    block = layers.DenseBlock(2, 2, bottleneck=True)
+    model = keras.Sequential([keras.Input((4, 4, 3)), block])
+    model.compile("sgd", "mse")
+    before = block.composites[0][0].conv.kernel.numpy()
+    x = normal(8, 4, 4, 3)
+    model.fit(x - x.mean((0, 1, 2)) + 1, normal(8, 4, 4, 7), batch_size=8, verbose=0)
+    for layer in block.composites:
+        close(layer[0].norm.moving_mean.numpy()[:3], [0.1] * 3)
+    assert not np.allclose(block.composites[0][0].conv.kernel.numpy(), before)
+
+
+def test_a_frozen_block_keeps_its_statistics():
+    block, x = layers.DenseBlock(2, 2), normal(4, 4, 4, 3)
+    block.build(x.shape)
+    before = randomise(block)
+    block.trainable = False
+    close(block(x, training=True), block(x, training=False))
+    for got, expected in zip(block.get_weights(), before, strict=True):
+        np.testing.assert_array_equal(got, expected)
+
+
+@needs_tensorflow
+def test_an_eager_tape_gives_the_same_gradients():
+    import tensorflow as tf
+
+    block, x = layers.DenseBlock(2, 2, True), normal(4, 4, 4, 3)
+    upstream = normal(4, 4, 4, 7)
+    with tf.GradientTape() as tape:
+        loss = tf.reduce_sum(block(x, training=True) * upstream)
+    expected = value_and_gradients(stock_block(block, x.shape), x, upstream)[1][1:]
+    for got, want in zip(tape.gradient(loss, block.trainable_weights), expected, strict=True):
+        close(got, want, 2e-3)
+
+
+def test_a_transitions_dropout_comes_before_its_pooling():
+    layer, x = layers.Transition(1.0, dropout=0.5), normal(64, 8, 8, 4)
+    zeros = np.mean(np.asarray(layer(x, training=True)) == 0)
+    assert 0.05 < zeros < 0.14  # all four cells dropped, or silenced by the ReLU
+
+
+@pytest.mark.parametrize(("compression", "maps", "left"), [(0.5, 301, 150), (0.29, 100, 29)])
+def test_compression_rounds_down(compression, maps, left):
+    assert layers.Transition(compression)(normal(1, 2, 2, maps)).shape[-1] == left

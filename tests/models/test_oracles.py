@@ -1,0 +1,67 @@
+"""Our networks with other people's weights."""
+
+import keras
+import numpy as np
+import pytest
+from helpers import close, needs_tensorflow, normal, randomise
+
+from convbook import ConvbookError, data, models, preprocessing, training
+from convbook.training import classifier
+
+
+@pytest.fixture(scope="module")
+def caffe(oracles):
+    stored = np.load(oracles / "nin_cifar10_caffe.npz")
+    model = models.build("nin-cifar-caffe")
+    model.set_weights([stored[f"conv{i}_{k}"] for i in range(1, 10) for k in ("kernel", "bias")])
+    return model, stored
+
+
+def test_the_caffe_nin_gives_its_logits(caffe):
+    model, stored = caffe
+    close(model(stored["whitened"]), stored["logits"])
+
+
+@needs_tensorflow
+def test_the_caffe_nin_has_its_error_behind_our_whitening(caffe):
+    import tensorflow_datasets as tfds
+
+    if not tfds.builder("cifar10").is_prepared():
+        pytest.skip("tensorflow-datasets has not prepared cifar10")
+    cifar = data.load("cifar10")
+    steps = [preprocessing.GlobalContrastNormalization(), preprocessing.ZCAWhitening()]
+    model = classifier.chain(
+        (32, 32, 3), [*steps, caffe[0], preprocessing.ClassNames(cifar.classes)]
+    )
+    classifier.adapt(model, cifar)
+    test = training.evaluate(model, cifar)
+    assert (test["error"], test["count"]) == (10.43, 10_000)
+
+
+def test_densenet_121_equals_the_one_in_keras():
+    theirs = keras.applications.DenseNet121(
+        weights=None, input_shape=(96, 96, 3), classifier_activation=None
+    )
+    ours, x = models.build("densenet-121", input_shape=(96, 96, 3)), normal(2, 96, 96, 3)
+    ours.set_weights(randomise(theirs))
+    close(ours(x), theirs(x), 1e-4)
+
+
+@pytest.mark.parametrize("file", ["net.keras", "net.weights.h5"])
+def test_weights_from_a_file(tmp_path, file):
+    original, path = models.build("densenet-bc-10-4"), tmp_path / file
+    randomise(original)
+    (original.save if file.endswith("keras") else original.save_weights)(path)
+    x = normal(2, 32, 32, 3)
+    close(models.build("densenet-bc-10-4", weights=path)(x), original(x))
+    with pytest.raises(ConvbookError, match="weights that were made for densenet-bc-10-6"):
+        models.build("densenet-bc-10-6", weights=path)
+
+
+@pytest.mark.parametrize("file", ["cut.keras", "cut.weights.h5", "cut.safetensors", "cut.pth"])
+def test_files_that_hold_no_weights(tmp_path, file):
+    with pytest.raises(ConvbookError, match="There is no file"):
+        models.build("densenet-bc-10-4", weights=tmp_path / file)
+    (tmp_path / file).write_bytes(b"PK\x03\x04 and no more")
+    with pytest.raises(ConvbookError, match=file):
+        models.build("densenet-bc-10-4", weights=tmp_path / file)

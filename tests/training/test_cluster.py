@@ -1,0 +1,101 @@
+"""Two real processes on loopback, under MultiWorkerMirroredStrategy."""
+
+import json
+import socket
+
+import numpy as np
+import pytest
+from helpers import finish, launch, needs_tensorflow, wait_for_step
+
+from convbook import ConvbookError, models, training
+
+pytestmark = needs_tensorflow
+
+# The command line, with a note of what this worker writes and of the weights that it ends with.
+WORKER = """
+import hashlib, convbook.cli
+convbook.start()
+from convbook import training
+from convbook.training import folder
+
+train, atomic = training.train, folder.atomic
+
+def noted(*args, **kwargs):
+    run = train(*args, **kwargs)
+    print("weights", hashlib.sha256(b"".join(w.tobytes() for w in run.model.get_weights())).hexdigest())
+    return run
+
+training.train = noted
+folder.atomic = lambda path: print("writes", path.name) or atomic(path)
+convbook.cli.main()
+"""
+
+
+def start_workers(folder):
+    with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
+        cluster = {"worker": [f"127.0.0.1:{server.getsockname()[1]}" for server in (a, b)]}
+    arguments = ["train", "nin-mnist", "--data=sample", "--limit=203", "--batch-size=8"]
+    arguments += [
+        "--epochs=2",
+        "--option=dropout=0",
+        "--option=width=0.2",
+        "--option=activation=tanh",
+    ]
+    arguments += [
+        "--rate=0.002",
+        "--precision=float32",
+        "--checkpoint-seconds=0",
+        f"--out={folder}",
+    ]
+    return [
+        launch(
+            *("-c", WORKER, *arguments),
+            env={"TF_CONFIG": json.dumps({"cluster": cluster, "task": task}), "no_proxy": "*"},
+        )
+        for task in ({"type": "worker", "index": index} for index in (0, 1))
+    ]
+
+
+def test_a_cluster_loses_a_worker_resumes_and_equals_one_process(tmp_path):
+    for victim, least in ((1, 3), (0, 15)):
+        workers = start_workers(tmp_path)
+        try:
+            wait_for_step(tmp_path, least, workers[0])
+            workers[victim].kill()
+            assert "start all workers again to resume" in finish(workers[1 - victim], 1)[1]
+        finally:
+            for worker in workers:
+                worker.kill()
+                worker.communicate()
+
+    chief, other = (finish(worker)[0].splitlines() for worker in start_workers(tmp_path))
+    assert any(line.startswith("Resuming after step") for line in chief)
+    assert "writes record.json" in chief
+    assert not any(line.startswith("writes") for line in other)
+    assert chief[-2].startswith("weights")
+    assert chief[-2] == other[-2]
+
+    # Only shards that are disjoint and complete add up to the gradients of one process.
+    options = {"dropout": 0, "width": 0.2, "activation": "tanh"}
+    alone = training.train(
+        "nin-mnist",
+        limit=203,
+        batch_size=8,
+        epochs=2,
+        rate=0.002,
+        precision="float32",
+        options=options,
+    )
+    record = json.loads((tmp_path / "record.json").read_text())
+    assert (record["execution"]["workers"], record["test"]["count"]) == (2, 203)
+    assert record["history"][1]["loss"] == pytest.approx(alone.history[1]["loss"], abs=1e-4)
+    together = models.load_model(tmp_path / "model.keras")
+    for got, expected in zip(together.get_weights(), alone.model.get_weights(), strict=True):
+        np.testing.assert_allclose(got, expected, rtol=0, atol=1e-4)
+
+
+@pytest.mark.parametrize("config", ["{", "[1]", '{"cluster": {"worker": ["a:1"]}}'])
+def test_a_malformed_tf_config(monkeypatch, config):
+    monkeypatch.setenv("TF_CONFIG", config)
+    with pytest.raises(ConvbookError, match="TF_CONFIG must look like"):
+        training.train("nin-mnist")
