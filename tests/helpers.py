@@ -43,10 +43,8 @@ def value_and_gradients(layer, x, upstream, training=True, xla=False, unknown=()
     """The output, and the gradients of the input and of each trainable weight."""
 
     def function(x, *weights):
-        fixed = [v.value for v in layer.non_trainable_variables]
-        x = keras.ops.cast(x, layer.compute_dtype)
-        y = layer.stateless_call(list(weights), fixed, x, training=training)[0]
-        return keras.ops.cast(y, "float32")
+        with keras.StatelessScope(list(zip(layer.trainable_variables, weights, strict=True))):
+            return keras.ops.cast(layer(x, training=training), "float32")
 
     inputs = [
         keras.ops.convert_to_tensor(v) for v in (x, *map(np.asarray, layer.trainable_variables))

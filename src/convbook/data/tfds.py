@@ -99,7 +99,7 @@ def _open(builder: Any, names: list[str]) -> StreamSplit:
             interleave_cycle_length=1 if seed is None else 16,
             try_autocache=False,
             skip_prefetch=True,
-            num_parallel_calls_for_interleave_files=None,
+            num_parallel_calls_for_interleave_files=1,
             num_parallel_calls_for_decode=None,
             override_buffer_size=1 << 20,
         )

@@ -4,8 +4,8 @@ It computes what automatic differentiation of the plain block would, with two sa
 
 - Every layer normalises the same maps with the same batch statistics. So a map is measured
   once, and its gradient goes back through the statistics once.
-- Each layer's input is the start of the block's output. So only that output and the
-  bottlenecks are kept, and the backward pass redoes the cheap scale, shift and ReLU.
+- Each layer's input is the start of the block's output. So only each layer's own maps
+  are kept, and the backward pass redoes the cheap scale, shift and ReLU.
 """
 
 import functools
@@ -56,11 +56,13 @@ def run(
     measure = functools.partial(batch_norm.measure, synchronized=synchronized)
     through_statistics = functools.partial(batch_norm.through_statistics, synchronized=synchronized)
 
-    maps, new = x, x
+    maps = new = x
+    added = []  # the block's input, and each layer's new maps
     shared: list[Tensor] = []  # for each layer, the statistics of all maps that it reads
     bottlenecks: list[tuple[Tensor, Tensor]] = []
     measured = []
     for first, *second in layers:
+        added.append(new)
         shared.append(ops.concatenate([*shared[-1:], measure(new)], axis=-1))
         measured.append(shared[-1])
         new = _forward(first, maps, shared[-1])
@@ -72,7 +74,7 @@ def run(
 
     def backward(upstream: Tensor) -> tuple[Tensor, list[list[Unit]]]:
         widths = [0, *(statistics.shape[-1] for statistics in shared)]
-        d_new = upstream[..., widths[-1] :]
+        *d_outputs, d_new = ops.split(upstream, widths[1:], axis=-1)
         total = sums = None  # the gradient of the normalised maps, over the layers so far
         gradients: list[list[Unit]] = []
         for index, (first, *second) in reversed(list(enumerate(layers))):
@@ -86,10 +88,11 @@ def run(
             gradients.insert(0, [d_first, *d_second])
 
             # No earlier layer reads this layer's newest inputs, so their gradient is complete.
-            done = (..., slice(widths[index], widths[index + 1]))
-            d_new = upstream[done] + through_statistics(
-                total[done], maps[done], shared[index][done], sums[done]
+            start, size = widths[index], widths[index + 1] - widths[index]
+            d_normal, statistics, share = (
+                backend.window(whole, -1, start, size) for whole in (total, shared[index], sums)
             )
+            d_new = d_outputs[index] + through_statistics(d_normal, added[index], statistics, share)
         return d_new, gradients
 
     return maps, measured, backward
