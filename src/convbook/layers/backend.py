@@ -62,7 +62,7 @@ def add_bias(x: Tensor, bias: Tensor) -> Tensor:
     return tf.nn.bias_add(x, bias) if TENSORFLOW else x + bias
 
 
-def window(x: Tensor, axis: int, start: int, size: int) -> Tensor:
+def window(x: Tensor, axis: int, start: int | Tensor, size: int) -> Tensor:
     """`size` entries along an axis. TensorFlow's `x[...]` is several times slower, both ways."""
     starts, sizes = [0] * len(x.shape), [n or -1 for n in x.shape]
     starts[axis], sizes[axis] = start, size
@@ -101,14 +101,13 @@ def with_gradient(function: Callable, inputs: Any) -> tuple[Tensor, Any]:
     return outputs, keras.tree.pack_sequence_as(layout[0], list(map(ops.stop_gradient, extras)))
 
 
-def after(signal: Tensor, x: Tensor) -> Tensor:
-    """`x`, made to wait for `signal`, so that what is recomputed from it is not computed early.
+def zero_after(signal: Tensor) -> Tensor:
+    """An integer 0 that cannot be had before `signal`, to keep other work from starting early.
 
-    It is a true data dependency, since compilers drop mere hints. It changes `x` only when
-    `signal` is already NaN.
+    Compilers drop mere hints about order, but not a true dependency on data.
     """
-    first = ops.cast(signal[0, 0, 0, 0], x.dtype)
-    return ops.where(ops.isnan(first), first, x)
+    first = signal[0, 0, 0, 0]
+    return ops.cast(first > first, "int32")
 
 
 def replica_mean(x: Tensor) -> Tensor:

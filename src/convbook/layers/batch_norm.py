@@ -21,11 +21,6 @@ EPSILON = 1e-5
 PIXELS = (0, 1, 2)
 
 
-def _maps(x: Tensor, like: Tensor, start: int = 0) -> Tensor:
-    """As many maps of `x` as the vector `like` has entries, in its precision."""
-    return ops.cast(x[..., start : start + like.shape[-1]], like.dtype)
-
-
 def _moments(x: Tensor) -> Tensor:
     x = ops.cast(x, keras.backend.result_type(x.dtype, "float32"))
     mean = ops.mean(x, PIXELS)
@@ -48,11 +43,11 @@ def _affine(statistics: Tensor, gamma: Tensor, beta: Tensor) -> tuple[Tensor, Te
 
 def _activate(x: Tensor, statistics: Tensor, gamma: Tensor, beta: Tensor) -> Tensor:
     scale, shift = _affine(statistics, gamma, beta)
-    return ops.cast(ops.relu(_maps(x, gamma) * scale + shift), x.dtype)
+    return ops.cast(ops.relu(ops.cast(x, gamma.dtype) * scale + shift), x.dtype)
 
 
 def activate(x: Tensor, statistics: Tensor, gamma: Tensor, beta: Tensor, training: bool) -> Tensor:
-    """relu(γ x̂ + β) for as many leading maps of `x` as γ has entries."""
+    """relu(γ x̂ + β)."""
     return backend.fuse(_activate, x, statistics, gamma, beta, training=training)
 
 
@@ -61,9 +56,11 @@ def _through_activation(
 ) -> tuple[Tensor, Tensor, Tensor]:
     passed = ops.cast(ops.where(y > 0, upstream, ops.zeros((), y.dtype)), gamma.dtype)
     d_beta = ops.sum(passed, PIXELS)
-    d_gamma = ops.sum(passed * (_maps(x, gamma) - statistics[0]), PIXELS)
+    d_gamma = ops.sum(passed * (ops.cast(x, gamma.dtype) - statistics[0]), PIXELS)
     d_gamma *= ops.rsqrt(statistics[1] + EPSILON)
-    d_normal = passed * gamma if total is None else passed * gamma + _maps(total, gamma)
+    d_normal = passed * gamma
+    if total is not None:
+        d_normal += ops.cast(total[..., : gamma.shape[0]], gamma.dtype)
     return ops.cast(d_normal, y.dtype), d_gamma, d_beta
 
 

@@ -41,11 +41,13 @@ def _backward(
     """Return `total` plus the gradient of x̂, this unit's share of its sums, and the unit's."""
     if unit.mask:
         upstream *= unit.mask[0]
-    y = batch_norm.activate(x, statistics, backend.after(upstream, unit.gamma), unit.beta, True)
+    x = backend.window(x, -1, backend.zero_after(upstream), unit.gamma.shape[0])
+    y = batch_norm.activate(x, statistics, unit.gamma, unit.beta, training=True)
     d_y, d_kernel = backend.pull_back(_convolve, [y, unit.kernel], upstream)
     total, d_gamma, d_beta = batch_norm.through_activation(d_y, y, x, statistics, unit.gamma, total)
+    sums = batch_norm.gradient_sums(unit.gamma, d_gamma, d_beta)
     # Wait for the kernel's gradient too, or every layer's `y` could pile up until the end.
-    sums = backend.after(d_kernel, batch_norm.gradient_sums(unit.gamma, d_gamma, d_beta))
+    sums += ops.cast(backend.zero_after(d_kernel), sums.dtype)
     return total, sums, Unit(d_gamma, d_beta, d_kernel, tuple(map(ops.zeros_like, unit.mask)))
 
 
