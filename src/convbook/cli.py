@@ -88,7 +88,7 @@ def train(
 ) -> None:
     """Train a model. The same command continues an interrupted run."""
     catalogue.lookup(model)
-    changes = {"epochs": epochs, "batch_size": batch_size, "rate": rate}
+    changes: dict[str, Any] = {"epochs": epochs, "batch_size": batch_size, "rate": rate}
     options = _pairs(option) | ({"synchronized": True} if sync_batch_norm else {})
     start()
     from convbook import training

@@ -147,7 +147,7 @@ def test_a_failed_or_stalled_download_ends_soon_and_spoils_nothing(monkeypatch, 
     monkeypatch.setattr("convbook.data.tfds.STALL_SECONDS", 0.5)
     try:
         for Server.mood in ("broken", "cut off", "stalled"):
-            with pytest.raises(ConvbookError, match="try again, or save .* in .*manual"):
+            with pytest.raises(ConvbookError, match=r"try again, or save .* in .*manual"):
                 data.load("made_download")
         Server.mood = "well"
         assert len(data.load("made_download").train) == 18

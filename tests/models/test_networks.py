@@ -65,6 +65,15 @@ def test_resnets_have_the_size_in_the_densenet_paper(name, millions):
     assert f"resnet-{len(on_path)}" == name
 
 
+def test_summaries_count_the_arithmetic():
+    alexnet = models.summarise(build("alexnet"))
+    assert (alexnet.parameters, alexnet.multiplications) == (60_965_224, 724_406_816)
+    small = {row.name: row for row in models.summarise(build("alexnet-cifar")).rows}
+    assert small["local4"].multiplications == 6 * 6 * 9 * 64 * 32
+    # torchvision states 2.83 G for its DenseNet-121.
+    assert round(models.summarise(build("densenet-121")).multiplications / 1e9, 2) == 2.83
+
+
 def test_feature_map_sizes():
     assert shapes(build("alexnet"), "conv", "pool") == [
         *[(55, 55, 96), (27, 27, 96), (27, 27, 256), (13, 13, 256)],

@@ -22,7 +22,8 @@ train, atomic = training.train, folder.atomic
 
 def noted(*args, **kwargs):
     run = train(*args, **kwargs)
-    print("weights", hashlib.sha256(b"".join(w.tobytes() for w in run.model.get_weights())).hexdigest())
+    weights = b"".join(w.tobytes() for w in run.model.get_weights())
+    print("weights", hashlib.sha256(weights).hexdigest())
     return run
 
 training.train = noted

@@ -133,7 +133,7 @@ def load(name: str) -> Dataset:
 
     def split(*names: str) -> Split:
         stream = _open(builder, list(names))
-        if None in stream.shape or len(stream) * math.prod(stream.shape) > LARGEST_IN_MEMORY:
+        if len(stream) * math.prod(n or math.inf for n in stream.shape) > LARGEST_IN_MEMORY:
             return stream
         return _in_memory(stream, Path(builder.data_dir) / f"convbook-{'+'.join(names)}.npz")
 

@@ -108,7 +108,7 @@ class DenseBlock(keras.layers.Layer):
         if training and all(composite.norm.trainable for composite in composites):
             units = [[part.as_tensors(inputs) for part in layer] for layer in self.composites]
             outputs, statistics = backend.with_gradient(
-                lambda nest: dense_pass.run(*nest, self.synchronized), (inputs, units)
+                lambda nest: dense_pass.run(nest[0], nest[1], self.synchronized), (inputs, units)
             )
             for composite, measured in zip(composites, statistics, strict=True):
                 composite.norm.remember(measured)

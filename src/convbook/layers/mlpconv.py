@@ -55,7 +55,9 @@ class MLPConv(keras.layers.Layer):
         self.convolutions = [
             Convolution(
                 width,
-                *((kernel_size, strides, padding) if index == 0 else (1,)),
+                kernel_size if index == 0 else 1,
+                strides if index == 0 else 1,
+                padding,
                 activation=self.activation if activate_last or index < len(filters) - 1 else None,
                 kernel_initializer=_own_copy(initializer),
                 dtype=self.dtype_policy,

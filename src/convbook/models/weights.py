@@ -61,7 +61,8 @@ def _read_torchvision(model: keras.Model, path: Path) -> list[np.ndarray]:
         fault = f"lacks {missing[0]}" if missing else f"has an extra {extra[0]}"
         raise ConvbookError(f"{path} {fault}: use weights that were made for {model.name}.")
     # Torch stores (output, input, rows, columns).
-    return [np.transpose(t, (2, 3, 1, 0)) if t.ndim == 4 else t.T for t in map(tensors.get, names)]
+    ordered = (tensors[name] for name in names)
+    return [t.transpose(2, 3, 1, 0) if t.ndim == 4 else t.T for t in ordered]
 
 
 def load_weights(model: keras.Model, path: str | Path) -> None:

@@ -48,9 +48,10 @@ class RandomStep(Step):
 
 def covariance(batches: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """The mean and covariance (over N) of the rows of all `batches`, in one pass."""
-    count, origin, total, products = 0, None, np.zeros(()), np.zeros(())
+    count, origin, total, products = 0, np.zeros(()), np.zeros(()), np.zeros(())
     for rows in batches:
-        origin = rows.mean(0, "float64").astype("float32") if origin is None else origin
+        if not count:
+            origin = rows.mean(0, "float64").astype("float32")
         rows = rows - origin  # near the mean, float32 products lose nothing to cancellation
         count += len(rows)
         total = total + rows.sum(0, "float64")

@@ -38,7 +38,7 @@ def _steps(recipe: Recipe) -> list[keras.Layer]:
     if recipe.pca:
         colour.append(preprocessing.PCAColour(recipe.pca, name="pca"))
 
-    normalisers = {
+    normalisers: dict[str, Any] = {
         "standardize": preprocessing.Standardize,
         "mean-image": preprocessing.MeanImage,
         "gcn": preprocessing.GlobalContrastNormalization,

@@ -141,7 +141,7 @@ def evaluate(
     startup.start()
     engine = engines.create(replicas)
     members = [
-        member if isinstance(member, keras.Model) else models.load_model(member)
+        member if isinstance(member, keras.Model) else models.load_model(str(member))
         for member in (model if isinstance(model, list | tuple) else [model])
     ]
     dataset = data if isinstance(data, Dataset) else datasets.load(data)

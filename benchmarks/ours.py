@@ -1,0 +1,152 @@
+"""convbook's side of the benchmark, and the description of a network that the peers build."""
+
+from timing import REQUEST, STARTED, peak_megabytes, rate  # isort: skip
+
+import json
+import time
+from typing import Any
+from unittest import mock
+
+import numpy as np
+
+import convbook
+
+convbook.start()
+
+import keras  # noqa: E402
+
+from convbook import catalogue, data, layers, models, training  # noqa: E402
+from convbook.training import engine, hardware, provenance  # noqa: E402
+from convbook.training.evaluation import Predictor  # noqa: E402
+from convbook.training.learner import Learner  # noqa: E402
+
+
+def machine() -> dict[str, Any]:
+    precision = hardware.choose_precision()
+    side = 8192 if hardware.gpus() else 2048
+    a = keras.ops.cast(keras.random.normal((side, side)), precision)
+    products = rate(lambda: float(keras.ops.matmul(a, a)[0, 0]), 1)
+    return provenance.describe() | {"precision": precision, "flops": products * 2 * side**3}
+
+
+def default_recipe() -> training.Recipe:
+    """With the preprocessing and augmentation that colour photos get by default."""
+    return training.recipe_for(REQUEST["model"], "short", "cifar10")
+
+
+def operations(layer: keras.Layer) -> list[list]:
+    """A layer as plain operations."""
+    config = layer.get_config()
+    if isinstance(layer, layers.MLPConv):
+        return [operation for part in layer.convolutions for operation in operations(part)]
+    if isinstance(layer, layers.DenseBlock):
+        return [
+            ["concatenate", [op for part in parts for op in [["norm"], *operations(part.conv)]]]
+            for parts in layer.composites
+        ]
+    if isinstance(layer, layers.Transition):
+        return [["norm"], *operations(layer.composite.conv), ["pool", "mean", 2, "valid"]]
+    if isinstance(layer, layers.Convolution):
+        settings = [config[key] for key in ("filters", "kernel_size", "strides", "padding")]
+        operation = ["conv", *settings, layer.towers, layer.use_bias]
+    else:
+        kind, *keys = {
+            "BatchNormReLU": ["norm"],
+            "ClassicDropout": ["dropout", "rate"],
+            "Dropout": ["dropout", "rate"],
+            "Dense": ["dense", "units"],
+            "Flatten": ["flatten"],
+            "GlobalAveragePooling2D": ["average"],
+            "LocallyConnected": ["local", "filters"],
+            "LocalResponseNormalization": ["lrn", "size", "alpha", "beta", "k", "towers"],
+            "MaxPooling2D": ["pool"],
+            "ZeroPadding2D": ["pad", "padding"],
+        }[type(layer).__name__]
+        operation = [kind, *map(config.get, keys)]
+        if kind == "pool":
+            operation += ["max", layer.pool_size[0], layer.padding]
+    return [operation, ["relu"]] if config.get("activation") == "relu" else [operation]
+
+
+def describe() -> dict[str, Any]:
+    entry = catalogue.lookup(REQUEST["model"])
+    side = REQUEST["side"] or entry.side
+    model = models.build(REQUEST["model"], None, (side, side, 3), **default_recipe().options)
+    summary = models.summarise(model)
+    first = next(row.multiplications for row in summary.rows if row.multiplications)
+    if isinstance(model.layers[1], layers.MLPConv):
+        opening = model.layers[1]
+        first = np.prod(opening.weights[0].shape) * np.prod(opening.output.shape[1:3])
+    return {
+        "side": side,
+        "classes": entry.classes,
+        "parameters": summary.parameters,
+        # Forward, and two gradients; the images need none.
+        "flops": int(2 * (3 * summary.multiplications - first)),
+        "operations": [op for layer in model.layers[1:-1] for op in operations(layer)],
+    }
+
+
+def random_images(count: int, side: int, classes: int) -> data.Dataset:
+    random = np.random.default_rng(0)
+    images = random.integers(0, 256, (count, side, side, 3), "uint8")
+    labels = random.integers(0, classes, count)
+    return data.from_arrays((images, labels), (images[:2], labels[:2]), class_names(classes))
+
+
+def class_names(classes: int) -> list[str]:
+    return [str(index) for index in range(classes)]
+
+
+def speed() -> dict[str, Any]:
+    """The second of two whole epochs of `train`, which is what the command line calls."""
+    recipe, batch = default_recipe(), REQUEST["batch"]
+    side = recipe.frame if recipe.crop else REQUEST["side"]
+    steps = int(np.clip(8e11 / (REQUEST["flops"] * batch), 3, 45)) if not hardware.gpus() else 45
+    dataset = random_images(steps * batch, side, REQUEST["classes"])
+    precision, step, moments = REQUEST.get("precision", "auto"), Learner.step, []
+
+    def noted(learner: Learner, *args: Any, **kwargs: Any) -> None:
+        step(learner, *args, **kwargs)
+        if not moments:
+            learner.totals()
+        moments.append((time.perf_counter() - STARTED, peak_megabytes(), learner))
+
+    with mock.patch.object(Learner, "step", noted):
+        run = training.train(
+            REQUEST["model"], dataset, recipe=recipe, epochs=2, batch_size=batch,
+            precision=precision, verbose=False,
+        )  # fmt: skip
+    assert run.network.input_shape[1] == REQUEST["side"]
+    predictor = Predictor(moments[0][2].model, engine.create())
+    images = (dataset.train.images[:batch], dataset.train.labels[:batch])
+    predictor(images)
+    return {
+        "start": moments[0][0],
+        "train": run.history[1]["images_per_second"],
+        "memory": moments[-1][1],
+        "infer": rate(lambda: predictor(images), batch, 2),
+    }
+
+
+def memory() -> dict[str, Any]:
+    """The most that TensorFlow's allocator holds during one step, beyond weights and velocities."""
+    import tensorflow as tf
+
+    from convbook.training import classifier
+
+    recipe, batch = default_recipe(), REQUEST["batch"]
+    model = classifier.assemble(REQUEST["model"], recipe, (32, 32, 3), class_names(10))
+    learner = Learner(model, recipe, engine.create(1, REQUEST["xla"]))
+    train = random_images(batch, 32, 10).train
+    device = "GPU:0" if hardware.gpus() else "CPU:0"
+    tf.config.experimental.reset_memory_stats(device)
+    before = tf.config.experimental.get_memory_info(device)["current"]
+    learner.step((train.images, train.labels), batch, 0, 0.01, first=True)
+    assert np.isfinite(learner.totals()[0])
+    peak = tf.config.experimental.get_memory_info(device)["peak"]
+    return {"step": (peak - before) / 1e6, "memory": peak_megabytes()}
+
+
+tasks = {"machine": machine, "describe": describe, "speed": speed, "memory": memory}
+print(json.dumps(tasks[REQUEST["task"]]()))

@@ -1,0 +1,83 @@
+"""Results as Markdown tables: python benchmarks/report.py RESULTS.json"""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+
+def _table(header: list[str], rows: list[list[str]], text_columns: int = 1) -> str:
+    rule = ["---"] * text_columns + ["---:"] * (len(header) - text_columns)
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
+
+
+def _label(case: str) -> str:
+    name, batch, *side = case.split(":")
+    return f"`{name}`, batch {batch}" + "".join(f", {n} pixels" for n in side)
+
+
+def ratios(results: dict[str, Any]) -> str:
+    """convbook's speed as a multiple of the fastest peer's."""
+    rows = []
+    for case, row in results["cases"].items():
+        runs = {label: run for label, run in row["runs"].items() if "failed" not in run}
+        peers = {label: run for label, run in runs.items() if not label.startswith("convbook")}
+        if peers and "convbook" in runs:
+            best = max(peers, key=lambda label: peers[label]["train"])
+            speeds = [
+                runs["convbook"][key] / max(run[key] for run in peers.values())
+                for key in ("train", "infer")
+            ]
+            rows.append([_label(case), best, *(f"{speed:.2f}x" for speed in speeds)])
+    return _table(["Network", "Fastest peer in training", "Training", "Inference"], rows, 2)
+
+
+def details(results: dict[str, Any]) -> str:
+    """Every measurement."""
+    header = ["Training, images/s", "Inference, images/s", "First step, s", "Peak, GB", "Share"]
+    tables = []
+    for case, row in results["cases"].items():
+        rows = [
+            [label, run["failed"], "", "", "", ""]
+            if "failed" in run
+            else [
+                label,
+                *(f"{run[key]:.1f}" for key in ("train", "infer", "start")),
+                f"{run['memory'] / 1000:.2f}",
+                f"{run['train'] * row['flops'] / results['flops']:.0%}",
+            ]
+            for label, run in row["runs"].items()
+        ]
+        tables.append(_table([_label(case), *header], rows))
+    return "\n\n".join(tables)
+
+
+def memory(results: dict[str, Any]) -> str:
+    """The memory of one training step."""
+    rows = [
+        [f"`{row['model']}`", "on" if row["xla"] else "off"]
+        + [row.get("failed") or f"{row[key] / 1000:.2f}" for key in ("step", "memory")]
+        for row in results["steps"]
+    ]
+    return _table(["Network, batch 64", "XLA", "Tensors of a step, GB", "Process, GB"], rows, 2)
+
+
+def machine(results: dict[str, Any]) -> str:
+    """The hardware and the libraries."""
+    hardware = results["hardware"]
+    devices = ", ".join([f"{hardware['cores']} cores of an {hardware['cpu']}", *hardware["gpus"]])
+    versions = ", ".join(f"{name} {version}" for name, version in results["libraries"].items())
+    return (
+        f"Measured on {devices}, which multiply large {results['precision']} matrices at "
+        f"{results['flops'] / 1e9:.0f} GFLOP/s ({versions})."
+    )
+
+
+def tables(results: dict[str, Any]) -> str:
+    """All that a results file holds."""
+    parts = (machine, ratios, details) if "cases" in results else (machine, memory)
+    return "\n\n".join(part(results) for part in parts)
+
+
+if __name__ == "__main__":
+    print(tables(json.loads(Path(sys.argv[1]).read_text())))
