@@ -4,6 +4,7 @@ from timing import REQUEST, STARTED, peak_megabytes, rate  # isort: skip
 
 import json
 import time
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
@@ -16,7 +17,7 @@ convbook.start()
 import keras  # noqa: E402
 
 from convbook import catalogue, data, layers, models, training  # noqa: E402
-from convbook.training import engine, hardware, provenance  # noqa: E402
+from convbook.training import classifier, engine, hardware, provenance  # noqa: E402
 from convbook.training.evaluation import Predictor  # noqa: E402
 from convbook.training.learner import Learner  # noqa: E402
 
@@ -130,22 +131,27 @@ def speed() -> dict[str, Any]:
 
 
 def memory() -> dict[str, Any]:
-    """The most that TensorFlow's allocator holds during one step, beyond weights and velocities."""
-    import tensorflow as tf
-
-    from convbook.training import classifier
-
+    """The peak of the process after one step and, if asked, what a second step adds while it runs."""
     recipe, batch = default_recipe(), REQUEST["batch"]
     model = classifier.assemble(REQUEST["model"], recipe, (32, 32, 3), class_names(10))
     learner = Learner(model, recipe, engine.create(1, REQUEST["xla"]))
     train = random_images(batch, 32, 10).train
-    device = "GPU:0" if hardware.gpus() else "CPU:0"
-    tf.config.experimental.reset_memory_stats(device)
-    before = tf.config.experimental.get_memory_info(device)["current"]
-    learner.step((train.images, train.labels), batch, 0, 0.01, first=True)
-    assert np.isfinite(learner.totals()[0])
-    peak = tf.config.experimental.get_memory_info(device)["peak"]
-    return {"step": (peak - before) / 1e6, "memory": peak_megabytes()}
+
+    def step() -> float:
+        learner.step((train.images, train.labels), batch, 0, 0.01, first=True)
+        assert np.isfinite(learner.totals()[0])
+        return peak_megabytes()
+
+    def status(field: str) -> float:
+        return int(Path("/proc/self/status").read_text().split(field)[1].split()[0]) * 1024 / 1e6
+
+    result = {"memory": step()}
+    if REQUEST["tensors"]:
+        Path("/proc/self/clear_refs").write_text("5")  # Linux forgets the peak so far
+        before = status("VmRSS:")
+        step()
+        result["step"] = status("VmHWM:") - before
+    return result
 
 
 tasks = {"machine": machine, "describe": describe, "speed": speed, "memory": memory}

@@ -56,7 +56,10 @@ def memory(results: dict[str, Any]) -> str:
     """The memory of one training step."""
     rows = [
         [f"`{row['model']}`", "on" if row["xla"] else "off"]
-        + [row.get("failed") or f"{row[key] / 1000:.2f}" for key in ("step", "memory")]
+        + [
+            f"{row[k] / 1000:.2f}" if k in row else row.get("failed", "")
+            for k in ("step", "memory")
+        ]
         for row in results["steps"]
     ]
     return _table(["Network, batch 64", "XLA", "Tensors of a step, GB", "Process, GB"], rows, 2)

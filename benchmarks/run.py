@@ -29,6 +29,8 @@ DEPTHS = (40, 100, 250)
 def measure(python: str, script: str, request: dict[str, Any], limit: float) -> dict[str, Any]:
     """Run one contender. A failure is a result too."""
     env = CLEAN | ({"TF_ENABLE_ONEDNN_OPTS": "1"} if request.get("onednn") else {})
+    if request.get("tensors"):  # give freed tensors back to the system, so that it can count them
+        env |= {"TF_ONEDNN_USE_SYSTEM_ALLOCATOR": "1", "MALLOC_MMAP_THRESHOLD_": "65536"}
     command = [python, str(HERE / script), json.dumps(request)]
     try:
         done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=limit)
@@ -75,6 +77,7 @@ def memory(arguments: argparse.Namespace, results: dict[str, Any]) -> Any:
     requests = [(f"densenet-bc-{depth}-12", xla) for xla in (False, True) for depth in DEPTHS]
     for name, xla in [*requests, ("densenet-bc-190-40", False)]:
         request = {"task": "memory", "model": name, "batch": 64, "xla": xla}
+        request["tensors"] = (name, xla) in requests
         row = request | measure(sys.executable, "ours.py", request, arguments.limit)
         results.setdefault("steps", []).append(row)
         yield row

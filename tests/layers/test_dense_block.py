@@ -81,6 +81,16 @@ def test_an_eager_tape_gives_the_same_gradients():
         close(got, want, 2e-3)
 
 
+@needs_tensorflow
+def test_xla_takes_the_images_as_data_and_not_as_a_constant():
+    import tensorflow as tf
+
+    block, x = layers.DenseBlock(2, 2), tf.constant(normal(3, 5, 5, 3))
+    block.build(x.shape)
+    step = tf.function(lambda x: tf.gradients(block(x, training=True) ** 2, x), jit_compile=True)
+    assert "f32[3,5,5,3]{3,2,1,0} parameter(0)" in step.experimental_get_compiler_ir(x)("hlo")
+
+
 def test_a_transitions_dropout_comes_before_its_pooling():
     layer, x = layers.Transition(1.0, dropout=0.5), normal(64, 8, 8, 4)
     zeros = np.mean(np.asarray(layer(x, training=True)) == 0)

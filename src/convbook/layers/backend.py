@@ -62,7 +62,7 @@ def add_bias(x: Tensor, bias: Tensor) -> Tensor:
     return tf.nn.bias_add(x, bias) if TENSORFLOW else x + bias
 
 
-def window(x: Tensor, axis: int, start: int | Tensor, size: int) -> Tensor:
+def window(x: Tensor, axis: int, start: int, size: int) -> Tensor:
     """`size` entries along an axis. TensorFlow's `x[...]` is several times slower, both ways."""
     starts, sizes = [0] * len(x.shape), [n or -1 for n in x.shape]
     starts[axis], sizes[axis] = start, size
@@ -101,13 +101,24 @@ def with_gradient(function: Callable, inputs: Any) -> tuple[Tensor, Any]:
     return outputs, keras.tree.pack_sequence_as(layout[0], list(map(ops.stop_gradient, extras)))
 
 
-def zero_after(signal: Tensor) -> Tensor:
-    """An integer 0 that cannot be had before `signal`, to keep other work from starting early.
+def maps_after(signals: Sequence[Tensor], x: Tensor, count: int) -> Tensor:
+    """The first `count` maps of `x`, but not before all `signals` exist.
 
-    Compilers drop mere hints about order, but not a true dependency on data.
+    So what is computed from them again is neither computed early nor kept from the first time.
     """
-    first = signal[0, 0, 0, 0]
-    return ops.cast(first > first, "int32")
+    if TENSORFLOW and not (tf.inside_function() and tf.__internal__.get_enclosing_xla_context()):
+        with tf.control_dependencies(signals):
+            return window(tf.identity(x), -1, 0, count)
+    # XLA drops hints about order, barriers included, but not a dependency on data. Summing
+    # each signal whole also keeps XLA from putting off its parts and holding their inputs instead.
+    total = sum(ops.sum(signal) for signal in signals)
+    starts, sizes = [0, 0, 0, ops.cast(total > total, "int32")], [*ops.shape(x)[:3], count]
+    if not TENSORFLOW:
+        return jax.lax.dynamic_slice(x, starts, sizes)
+    # `tf.slice` would make the start, and all that leads to it, a constant of the compiled code.
+    from tensorflow.compiler.tf2xla.python import xla
+
+    return tf.ensure_shape(xla.dynamic_slice(x, starts, sizes), [*x.shape[:3], count])
 
 
 def replica_mean(x: Tensor) -> Tensor:

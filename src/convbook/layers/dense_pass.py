@@ -36,18 +36,24 @@ def _forward(unit: Unit, x: Tensor, statistics: Tensor) -> Tensor:
 
 
 def _backward(
-    unit: Unit, x: Tensor, statistics: Tensor, upstream: Tensor, total: Tensor | None = None
+    unit: Unit,
+    x: Tensor,
+    statistics: Tensor,
+    upstream: Tensor,
+    signals: list[Tensor],
+    total: Tensor = None,
 ) -> tuple[Tensor, Tensor, Unit]:
-    """Return `total` plus the gradient of x̂, this unit's share of its sums, and the unit's."""
+    """Return `total` plus the gradient of x̂, its `gradient_sums`, and the unit's gradients.
+
+    The work starts only once all `signals` exist, so that few layers' inputs are alive at a time.
+    """
     if unit.mask:
         upstream *= unit.mask[0]
-    x = backend.window(x, -1, backend.zero_after(upstream), unit.gamma.shape[0])
+    x = backend.maps_after(signals, x, unit.gamma.shape[0])
     y = batch_norm.activate(x, statistics, unit.gamma, unit.beta, training=True)
     d_y, d_kernel = backend.pull_back(_convolve, [y, unit.kernel], upstream)
     total, d_gamma, d_beta = batch_norm.through_activation(d_y, y, x, statistics, unit.gamma, total)
     sums = batch_norm.gradient_sums(unit.gamma, d_gamma, d_beta)
-    # Wait for the kernel's gradient too, or every layer's `y` could pile up until the end.
-    sums += ops.cast(backend.zero_after(d_kernel), sums.dtype)
     return total, sums, Unit(d_gamma, d_beta, d_kernel, tuple(map(ops.zeros_like, unit.mask)))
 
 
@@ -82,10 +88,11 @@ def run(
         for index, (first, *second) in reversed(list(enumerate(layers))):
             d_second = []
             if second:
-                d_normal, share, d_unit = _backward(second[0], *bottlenecks[index], d_new)
+                d_normal, share, d_unit = _backward(second[0], *bottlenecks[index], d_new, [d_new])
                 d_new = through_statistics(d_normal, *bottlenecks[index], share)
                 d_second.append(d_unit)
-            total, share, d_first = _backward(first, maps, shared[index], d_new, total)
+            signals = [total, gradients[0][0].kernel] if gradients else [d_new]
+            total, share, d_first = _backward(first, maps, shared[index], d_new, signals, total)
             sums = share if sums is None else share + sums[:, : widths[index + 1]]
             gradients.insert(0, [d_first, *d_second])
 
