@@ -65,6 +65,12 @@ def memory(results: dict[str, Any]) -> str:
     return _table(["Network, batch 64", "XLA", "Tensors of a step, GB", "Process, GB"], rows, 2)
 
 
+def waits(results: dict[str, Any]) -> str:
+    """What else a user waits for."""
+    rows = [[name, f"{seconds:.2f}"] for name, seconds in results["waits"].items()]
+    return _table(["Task", "Seconds"], rows)
+
+
 def machine(results: dict[str, Any]) -> str:
     """The hardware and the libraries."""
     hardware = results["hardware"]
@@ -78,8 +84,9 @@ def machine(results: dict[str, Any]) -> str:
 
 def tables(results: dict[str, Any]) -> str:
     """All that a results file holds."""
-    parts = (machine, ratios, details) if "cases" in results else (machine, memory)
-    return "\n\n".join(part(results) for part in parts)
+    parts = [("hardware", machine), ("cases", ratios), ("cases", details)]
+    parts += [("steps", memory), ("waits", waits)]
+    return "\n\n".join(part(results) for key, part in parts if key in results)
 
 
 if __name__ == "__main__":

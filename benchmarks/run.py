@@ -2,6 +2,7 @@
 
 python benchmarks/run.py speed [CASE...] --torch PYTHON
 python benchmarks/run.py memory
+python benchmarks/run.py waits
 
 A case is MODEL:BATCH or MODEL:BATCH:SIDE. PYTHON is an interpreter that has PyTorch, which is no
 dependency of convbook. KERAS_BACKEND=jax runs convbook and stock Keras on JAX.
@@ -83,11 +84,19 @@ def memory(arguments: argparse.Namespace, results: dict[str, Any]) -> Any:
         yield row
 
 
+def waits(arguments: argparse.Namespace, results: dict[str, Any]) -> Any:
+    results["waits"] = measure(sys.executable, "waits.py", {}, arguments.limit)
+    yield results["waits"]
+
+
+TASKS = {"speed": speed, "memory": memory, "waits": waits}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("task", choices=["speed", "memory"])
+    parser.add_argument("task", choices=TASKS)
     parser.add_argument("cases", nargs="*")
     parser.add_argument("--torch", metavar="PYTHON")
     parser.add_argument("--limit", type=float, default=600, help="seconds for one contender")
@@ -95,7 +104,7 @@ def main() -> None:
     arguments = parser.parse_args()
 
     results = measure(sys.executable, "ours.py", {"task": "machine"}, 600)
-    for progress in {"speed": speed, "memory": memory}[arguments.task](arguments, results):
+    for progress in TASKS[arguments.task](arguments, results):
         print(progress, file=sys.stderr, flush=True)
         if arguments.out:
             arguments.out.write_text(json.dumps(results, indent=1) + "\n")

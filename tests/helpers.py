@@ -98,10 +98,10 @@ def launch(*arguments, env=None, **kwargs):
     )
 
 
-def finish(process, code=0):
+def finish(process, code=0, timeout=400):
     """Wait for a process, check its exit code, and return what it printed."""
     try:
-        out, errors = process.communicate(timeout=400)
+        out, errors = process.communicate(timeout=timeout)
     finally:
         process.kill()
     assert process.returncode == code, errors

@@ -3,6 +3,7 @@
 import keras
 import numpy as np
 import pytest
+import safetensors.numpy
 from helpers import close, needs_tensorflow, normal, randomise
 
 from convbook import ConvbookError, data, models, preprocessing, training
@@ -65,3 +66,30 @@ def test_files_that_hold_no_weights(tmp_path, file):
     (tmp_path / file).write_bytes(b"PK\x03\x04 and no more")
     with pytest.raises(ConvbookError, match=file):
         models.build("densenet-bc-10-4", weights=tmp_path / file)
+
+
+def test_a_densenet_reads_torchvisions_names(tmp_path):
+    original, tensors = models.build("densenet-bc-10-4"), {}
+    values = iter(w.astype("float32") for w in randomise(original))
+
+    def add(norm=None, conv=None):
+        for part in ("weight", "bias", "running_mean", "running_var") if norm else ():
+            tensors[f"features.{norm}.{part}"] = next(values)
+            tensors[f"features.{norm}.num_batches_tracked"] = np.zeros(1, "int64")
+        if conv:
+            tensors[f"features.{conv}.weight"] = np.einsum("hwio->oihw", next(values)).copy()
+
+    add(conv="conv0")
+    for block in (1, 2, 3):
+        for index in (1, 2):
+            add(*(f"denseblock{block}.denselayer1.{kind}{index}" for kind in ("norm", "conv")))
+        if block < 3:
+            add(f"transition{block}.norm", f"transition{block}.conv")
+    add("norm5")
+    tensors |= {"classifier.weight": next(values).T.copy(), "classifier.bias": next(values)}
+
+    path, x = tmp_path / "net.safetensors", normal(2, 32, 32, 3)
+    safetensors.numpy.save_file(tensors, path)
+    close(models.build("densenet-bc-10-4", weights=path)(x), original(x))
+    with pytest.raises(ConvbookError, match=r"lacks features\.denseblock1\.denselayer2\.norm1"):
+        models.build("densenet-bc-16-4", weights=path)

@@ -63,13 +63,15 @@ def test_a_cluster_loses_a_worker_resumes_and_equals_one_process(tmp_path):
         try:
             wait_for_step(tmp_path, least, workers[0])
             workers[victim].kill()
-            assert "start all workers again to resume" in finish(workers[1 - victim], 1)[1]
+            assert "start all workers again to resume" in finish(workers[1 - victim], 1, 150)[1]
         finally:
             for worker in workers:
                 worker.kill()
                 worker.communicate()
 
-    chief, other = (finish(worker)[0].splitlines() for worker in start_workers(tmp_path))
+    outputs, errors = zip(*map(finish, start_workers(tmp_path)), strict=True)
+    assert errors == ("", "")
+    chief, other = (output.splitlines() for output in outputs)
     assert any(line.startswith("Resuming after step") for line in chief)
     assert "writes record.json" in chief
     assert not any(line.startswith("writes") for line in other)

@@ -59,8 +59,6 @@ class StreamSplit(Split):
 
         examples = self.read(self.start, self.stop, plan.seed).take(len(self))
         if plan.seed is not None:
-            # tf.data mixes in the global seed, which a resumed run might not share.
-            tf.random.set_seed(0)
             examples = examples.shuffle(SHUFFLE_BUFFER, plan.seed)
         # Skipping and sharding come before decoding, which is the costly part.
         examples = examples.batch(plan.batch_size).skip(plan.skip).map(own_rows).unbatch()

@@ -5,7 +5,7 @@ from typing import Any
 import keras
 
 from convbook import layers
-from convbook.errors import ConvbookError, check_choice, check_number
+from convbook.errors import ConvbookError, check_choice
 from convbook.layers.backend import Tensor
 from convbook.models.parts import gaussian, pool
 
@@ -36,7 +36,6 @@ def alexnet(
             of 0.03 in conv3 to conv5. "he" scales by the fan-in and has no initial biases.
     """
     he = check_choice("init", init, ("paper", "2012", "he")) == "he"
-    check_number("dropout", dropout, "[0, 1)")
     if None in x.shape[1:3]:
         raise ConvbookError("AlexNet has dense layers: give `input_shape` a height and width.")
     split = towers and not half
@@ -104,7 +103,6 @@ def alexnet_cifar(
         init: "paper" is the authors' configuration. "he" scales by the fan-in.
     """
     he = check_choice("init", init, ("paper", "he")) == "he"
-    check_number("dropout", dropout, "[0, 1)")
     window = 3 if overlap else 2
 
     def normalise(x: Tensor, name: str) -> Tensor:

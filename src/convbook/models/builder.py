@@ -1,14 +1,14 @@
 """From a name to a network."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import keras
 
 from convbook import catalogue
-from convbook.errors import ConvbookError, check_count
+from convbook.errors import ConvbookError, check_count, check_number
 from convbook.models import alexnet, densenet, nin
 from convbook.models.weights import load_weights
 
@@ -19,12 +19,27 @@ BUILDERS: dict[str, Callable] = {
     "densenet": densenet.densenet,
     "resnet": densenet.resnet,
 }
+RANGES = {"dropout": "[0, 1)", "width": "(0, 16]"}
 
 
 def options(name: str) -> dict[str, Any]:
     """The options that `build` takes for a model, with their published values."""
     parameters = inspect.signature(BUILDERS[catalogue.lookup(name).builder]).parameters
     return {key: p.default for key, p in parameters.items() if p.kind is p.KEYWORD_ONLY}
+
+
+def check_options(name: str, changes: Mapping[str, Any]) -> None:
+    """Refuse options that the model does not have, and values of the wrong kind."""
+    known = options(name)
+    for key, value in changes.items():
+        if key not in known:
+            raise ConvbookError(f"{name} has no option `{key}`: use {', '.join(known)}.")
+        if isinstance(known[key], bool) and not isinstance(value, bool):
+            raise ConvbookError(f"`{key}` must be true or false, not {value!r}.")
+        if key in RANGES:
+            check_number(key, value, RANGES[key])
+        if key == "activation" and not (callable(value) or hasattr(keras.activations, str(value))):
+            raise ConvbookError(f"Keras has no activation called {value!r}: try relu or tanh.")
 
 
 def build(
@@ -47,15 +62,8 @@ def build(
             `.safetensors` file with torchvision's names.
         changes: Departures from the published network; `options(name)` lists them.
     """
-    entry, known = catalogue.lookup(name), options(name)
-    if unknown := sorted(changes.keys() - known.keys()):
-        raise ConvbookError(f"{name} has no option `{unknown[0]}`: use {', '.join(known)}.")
-    for key, value in changes.items():
-        if isinstance(known[key], bool) and not isinstance(value, bool):
-            raise ConvbookError(f"`{key}` must be true or false, not {value!r}.")
-    activation = changes.get("activation")
-    if isinstance(activation, str) and not hasattr(keras.activations, activation):
-        raise ConvbookError(f"Keras has no activation called {activation!r}: try relu or tanh.")
+    check_options(name, changes)
+    entry = catalogue.lookup(name)
     classes = entry.classes if num_classes is None else check_count("num_classes", num_classes)
     shape = (entry.side, entry.side, entry.channels) if input_shape is None else input_shape
     if len(shape) != 3:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import keras
 
 from convbook import layers
-from convbook.errors import check_choice, check_number
+from convbook.errors import check_choice
 from convbook.layers.backend import Tensor
 from convbook.models.parts import gaussian, pool
 
@@ -69,8 +69,6 @@ def nin(
     """
     he = check_choice("init", init, ("paper", "he")) == "he"
     check_choice("head", head, ("average", "dense", "dense-dropout"))
-    check_number("dropout", dropout, "[0, 1)")
-    check_number("width", width, "(0, 16]")
     drop = keras.layers.Dropout if variant in FROM_CAFFE else layers.ClassicDropout
     blocks = VARIANTS["cifar-100" if (variant, num_classes) == ("cifar", 100) else variant]
 

@@ -34,7 +34,7 @@ def _torchvision_names(model: keras.Model) -> list[str]:
         if layer.name == "stem":
             names.append("features.conv0.weight")
         elif layer.name in ("stem_norm", "head_norm"):
-            names += norm(f"norm{blocks + 1 if blocks else 0}")
+            names += norm("norm5" if blocks else "norm0")
         elif layer.name.startswith("block"):
             blocks += 1
             for number, composites in enumerate(layer.composites, start=1):
@@ -50,11 +50,11 @@ def _torchvision_names(model: keras.Model) -> list[str]:
 
 
 def _read_torchvision(model: keras.Model, path: Path) -> list[np.ndarray]:
-    names = _torchvision_names(model)
     try:
         tensors = safetensors.numpy.load_file(path)
     except (OSError, safetensors.SafetensorError) as error:
         raise ConvbookError(f"{path} cannot be read ({error}): fetch it again.") from error
+    names = _torchvision_names(model)
     missing = [name for name in names if name not in tensors]
     extra = [name for name in tensors if name not in names and "num_batches" not in name]
     if missing or extra:

@@ -8,6 +8,7 @@ from convbook import data as datasets
 from convbook import models, startup
 from convbook.data import Dataset
 from convbook.errors import ConvbookError, check_count, check_number
+from convbook.models.builder import check_options
 from convbook.training import engine as engines
 from convbook.training import hardware, provenance
 from convbook.training.folder import Position, RunFolder
@@ -60,6 +61,7 @@ def train(
     if unknown := sorted(changes.keys() - asdict(recipe).keys()):
         raise ConvbookError(f"A recipe has no `{unknown[0]}`: use {', '.join(asdict(recipe))}.")
     recipe = replace(recipe, **changes | {"options": recipe.options | changes.get("options", {})})
+    check_options(model, recipe.options)
     check_count("seed", seed, least=0)
     check_number("seed", seed, f"[0, {2**32})")
     check_number("checkpoint_seconds", checkpoint_seconds, "[0, inf]")

@@ -1,0 +1,33 @@
+title: convbook
+author: The convbook contributors
+copyright: "2027"
+only_build_toc_files: true
+
+execute:
+  execute_notebooks: force
+  allow_errors: false
+  timeout: -1
+
+parse:
+  myst_enable_extensions: [colon_fence, dollarmath]
+
+html:
+  home_page_in_navbar: true
+
+sphinx:
+  extra_extensions:
+    - sphinx.ext.autodoc
+    - sphinx.ext.napoleon
+    - sphinx-mathjax-offline
+  local_extensions:
+    always_run: _ext
+  config:
+    nb_execution_raise_on_error: true
+    nb_execution_show_tb: true
+    nb_merge_streams: true
+    myst_heading_anchors: 3
+    autodoc_typehints: none
+    default_role: code
+    napoleon_use_ivar: true
+    html_theme_options:
+      launch_buttons: {}

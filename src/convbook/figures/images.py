@@ -1,0 +1,38 @@
+"""Grids of images."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from convbook import style
+
+
+def gallery(
+    rows: Sequence[Any], titles: Sequence[str] = (), labels: Sequence[str] = (), width: float = 8
+) -> Figure:
+    """Rows of images. uint8 images show as they are; other rows are stretched to their range.
+
+    Args:
+        rows: For each row, a sequence of grey or RGB images.
+        titles: One for each column.
+        labels: One for each row.
+        width: In inches.
+    """
+    columns = max(map(len, rows))
+    height = (width - 0.9 * bool(labels)) / columns * len(rows) + 0.25 * bool(titles)
+    figure, axes = style.panels(len(rows), columns, (width, height))
+    for panel in axes.flat:
+        panel.set(xticks=[], yticks=[], frame_on=False)
+    for row, panels in zip(rows, axes, strict=True):
+        images = [np.squeeze(np.asarray(image)) for image in row]
+        low, high = min(x.min() for x in images), max(x.max() for x in images)
+        for image, panel in zip(images, panels, strict=False):
+            shown = image / 255 if image.dtype == np.uint8 else (image - low) / (high - low or 1)
+            panel.imshow(shown, cmap="gray", vmin=0, vmax=1, interpolation="nearest")
+    for title, panel in zip(titles, axes[0], strict=False):
+        panel.set_title(title, fontsize=8, parse_math=False)
+    for label, panel in zip(labels, axes[:, 0], strict=False):
+        panel.set_ylabel(label, fontsize=9, rotation=0, ha="right", va="center", parse_math=False)
+    return figure
