@@ -131,7 +131,7 @@ def speed() -> dict[str, Any]:
 
 
 def memory() -> dict[str, Any]:
-    """The peak of the process after one step and, if asked, what a second step adds while it runs."""
+    """The process's peak after one step and, if asked, what a second step adds while it runs."""
     recipe, batch = default_recipe(), REQUEST["batch"]
     model = classifier.assemble(REQUEST["model"], recipe, (32, 32, 3), class_names(10))
     learner = Learner(model, recipe, engine.create(1, REQUEST["xla"]))

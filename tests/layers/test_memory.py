@@ -17,7 +17,8 @@ for depth in (6, 18):
     block.build(x.shape)
     weights = [weight.value for weight in block.trainable_weights]
     step = tf.function(
-        lambda x: tf.gradients(block(x, training=True) ** 2, weights), jit_compile=sys.argv[1] == "True"
+        lambda x: tf.gradients(block(x, training=True) ** 2, weights),
+        jit_compile=sys.argv[1] == "True",
     )
     step(x)[0].numpy()
     pathlib.Path("/proc/self/clear_refs").write_text("5")

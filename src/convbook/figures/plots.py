@@ -27,7 +27,10 @@ def cost_by_layer(model: keras.Model) -> Figure:
     rows = [row for row in summary.rows if row.parameters]
     figure, ((panel,),) = style.panels(1, 1, (7, 2.8))
     places = np.arange(len(rows))
-    for key, offset, colour in (("parameters", -0.2, style.BLUE), ("multiplications", 0.2, style.ORANGE)):
+    for key, offset, colour in (
+        ("parameters", -0.2, style.BLUE),
+        ("multiplications", 0.2, style.ORANGE),
+    ):
         shares = [100 * getattr(row, key) / getattr(summary, key) for row in rows]
         panel.bar(places + offset, shares, 0.4, color=colour, label=key)
     panel.set_xticks(places, [row.name for row in rows])
