@@ -20,7 +20,7 @@ sphinx:
     - sphinx.ext.napoleon
     - sphinx-mathjax-offline
   local_extensions:
-    always_run: _ext
+    always_run: book/_ext
   config:
     nb_execution_raise_on_error: true
     nb_execution_show_tb: true
