@@ -21,6 +21,7 @@ sphinx:
     - sphinx-mathjax-offline
   local_extensions:
     always_run: book/_ext
+    api_page: book/_ext
   config:
     nb_execution_raise_on_error: true
     nb_execution_show_tb: true
@@ -31,3 +32,4 @@ sphinx:
     napoleon_use_ivar: true
     html_theme_options:
       launch_buttons: {}
+      navbar_persistent: []  # the sidebar has the search button

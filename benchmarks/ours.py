@@ -4,6 +4,7 @@ from timing import REQUEST, STARTED, peak_megabytes, rate  # isort: skip
 
 import json
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -102,7 +103,8 @@ def class_names(classes: int) -> list[str]:
 def speed() -> dict[str, Any]:
     """The second of two whole epochs of `train`, which is what the command line calls."""
     recipe, batch = default_recipe(), REQUEST["batch"]
-    side = recipe.frame if recipe.crop else REQUEST["side"]
+    side = REQUEST["side"] + (recipe.frame - recipe.crop if recipe.crop else 0)
+    recipe = replace(recipe, frame=side, crop=recipe.crop and REQUEST["side"])
     steps = int(np.clip(8e11 / (REQUEST["flops"] * batch), 3, 45)) if not hardware.gpus() else 45
     dataset = random_images(steps * batch, side, REQUEST["classes"])
     precision, step, moments = REQUEST.get("precision", "auto"), Learner.step, []
