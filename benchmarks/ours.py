@@ -44,7 +44,7 @@ def operations(layer: keras.Layer) -> list[list]:
     if isinstance(layer, layers.DenseBlock):
         return [
             ["concatenate", [op for part in parts for op in [["norm"], *operations(part.conv)]]]
-            for parts in layer.composites
+            for parts in layer.by_layer()
         ]
     if isinstance(layer, layers.Transition):
         return [["norm"], *operations(layer.composite.conv), ["pool", "mean", 2, "valid"]]

@@ -1,4 +1,4 @@
-"""Run folders as each format version wrote them. Never regenerate these."""
+"""Run folders as each format version wrote them, under its oldest Keras. Never regenerate these."""
 
 import json
 import shutil

@@ -1,5 +1,6 @@
 """The dense block's own backward pass, against automatic differentiation of stock layers."""
 
+import h5py
 import keras
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from convbook import layers
 def stock_block(block, shape):
     """The same block from Keras's layers, with the same weights and the same dropout seeds."""
     x = inputs = keras.Input(shape[1:])
-    for layer in block.composites:
+    for layer in block.by_layer():
         new = x
         for composite in layer:
             conv = composite.conv
@@ -50,12 +51,20 @@ def test_one_step_of_stock_fit_moves_the_statistics_once():
     block = layers.DenseBlock(2, 2, bottleneck=True)
     model = keras.Sequential([keras.Input((4, 4, 3)), block])
     model.compile("sgd", "mse")
-    before = block.composites[0][0].conv.kernel.numpy()
+    before = block.by_layer()[0][0].conv.kernel.numpy()
     x = normal(8, 4, 4, 3)
     model.fit(x - x.mean((0, 1, 2)) + 1, normal(8, 4, 4, 7), batch_size=8, verbose=0)
-    for layer in block.composites:
+    for layer in block.by_layer():
         close(layer[0].norm.moving_mean.numpy()[:3], [0.1] * 3)
-    assert not np.allclose(block.composites[0][0].conv.kernel.numpy(), before)
+    assert not np.allclose(block.by_layer()[0][0].conv.kernel.numpy(), before)
+
+
+def test_its_weights_are_saved_in_a_form_that_keras_3_13_reads(tmp_path):
+    model = keras.Sequential([keras.Input((4, 4, 3)), layers.DenseBlock(2, 2, bottleneck=True)])
+    model.save_weights(tmp_path / "block.weights.h5")
+    with h5py.File(tmp_path / "block.weights.h5") as file:
+        groups = file["layers/dense_block/composites"]
+        assert [sorted(group) for group in groups.values()] == [["conv", "norm", "vars"]] * 4
 
 
 def test_a_frozen_block_keeps_its_statistics():

@@ -56,7 +56,7 @@ def two_towers(model: keras.Model) -> Figure:
 def dense_connections(block: layers.DenseBlock) -> Figure:
     """The connections of a dense block that has been built, and the maps that each layer reads."""
     figure, panel = _canvas(8, 2.6)
-    reads = [layer[0].conv.kernel.shape[2] for layer in block.composites]
+    reads = [layer[0].conv.kernel.shape[2] for layer in block.by_layer()]
     boxes = [_box(panel, 0, 0, f"input\n{reads[0]} maps")]
     for x, maps in enumerate(reads, start=1):
         box = _box(panel, x, 0, f"layer {x}\nreads {maps}\nadds {block.growth_rate}")

@@ -50,7 +50,7 @@ def feature_reuse(model: keras.Model) -> Figure:
     readers = [*(t.composite.conv for t in transitions), model.get_layer("classifier")]
     figure, (axes,) = style.panels(1, len(blocks), (8, 2.9))
     for block, reader, panel in zip(blocks, readers, axes, strict=True):
-        targets = [*(layer[0].conv for layer in block.composites), reader]
+        targets = [*(layer[0].conv for layer in block.by_layer()), reader]
         edges = block.input.shape[-1] + block.growth_rate * np.arange(block.num_layers)
         table = np.full((len(targets), len(targets)), np.nan)
         for column, target in enumerate(targets):

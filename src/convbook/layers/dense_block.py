@@ -89,32 +89,37 @@ class DenseBlock(keras.layers.Layer):
             Composite, dropout=dropout, synchronized=synchronized, dtype=self.dtype_policy
         )
         stages = [(4 * growth_rate, 1), (growth_rate, 3)] if bottleneck else [(growth_rate, 3)]
-        # One list a layer: its bottleneck, if it has one, and its 3 x 3 convolution.
+        # A flat list: Keras 3.13 silently leaves a list of lists out of a saved model.
         self.composites = [
-            [composite(n, size, name=f"layer{layer + 1}_{size}x{size}") for n, size in stages]
+            composite(filters, size, name=f"layer{layer + 1}_{size}x{size}")
             for layer in range(num_layers)
+            for filters, size in stages
         ]
+
+    def by_layer(self) -> list[list[Composite]]:
+        """For each layer, its bottleneck if it has one, and its 3 x 3 convolution."""
+        step = 2 if self.bottleneck else 1
+        return [self.composites[i : i + step] for i in range(0, len(self.composites), step)]
 
     def build(self, input_shape: Shape) -> None:
         channels = check_images(type(self).__name__, input_shape)
-        for index, layer in enumerate(self.composites):
+        for index, layer in enumerate(self.by_layer()):
             maps = channels + index * self.growth_rate
             for composite in layer:
                 composite.build((*input_shape[:3], maps))
                 maps = composite.conv.filters
 
     def call(self, inputs: Tensor, training: bool = False) -> Tensor:
-        composites = [composite for layer in self.composites for composite in layer]
-        if training and all(composite.norm.trainable for composite in composites):
-            units = [[part.as_tensors(inputs) for part in layer] for layer in self.composites]
+        if training and all(composite.norm.trainable for composite in self.composites):
+            units = [[part.as_tensors(inputs) for part in layer] for layer in self.by_layer()]
             outputs, statistics = backend.with_gradient(
                 lambda nest: dense_pass.run(nest[0], nest[1], self.synchronized), (inputs, units)
             )
-            for composite, measured in zip(composites, statistics, strict=True):
+            for composite, measured in zip(self.composites, statistics, strict=True):
                 composite.norm.remember(measured)
             return outputs
 
-        for layer in self.composites:
+        for layer in self.by_layer():
             new = inputs
             for composite in layer:
                 new = composite(new, training=training)

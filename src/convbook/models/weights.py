@@ -37,7 +37,7 @@ def _torchvision_names(model: keras.Model) -> list[str]:
             names += norm("norm5" if blocks else "norm0")
         elif layer.name.startswith("block"):
             blocks += 1
-            for number, composites in enumerate(layer.composites, start=1):
+            for number, composites in enumerate(layer.by_layer(), start=1):
                 prefix = f"denseblock{blocks}.denselayer{number}"
                 for index in range(1, len(composites) + 1):
                     names += norm(f"{prefix}.norm{index}")
