@@ -65,11 +65,16 @@ def _read_torchvision(model: keras.Model, path: Path) -> list[np.ndarray]:
     return [t.transpose(2, 3, 1, 0) if t.ndim == 4 else t.T for t in ordered]
 
 
+def weights_file(path: str | Path) -> Path:
+    """Return `path` if there is such a file."""
+    if not Path(path).is_file():
+        raise ConvbookError(f"There is no file {path}: give the path of the weights.")
+    return Path(path)
+
+
 def load_weights(model: keras.Model, path: str | Path) -> None:
     """Fill `model` from a run's `.keras`, a `.weights.h5` or torchvision's `.safetensors`."""
-    path = Path(path)
-    if not path.is_file():
-        raise ConvbookError(f"There is no file {path}: give the path of the weights.")
+    path = weights_file(path)
     if path.name.endswith(".weights.h5"):
         try:
             model.load_weights(path)

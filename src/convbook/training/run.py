@@ -9,6 +9,7 @@ from convbook import models, startup
 from convbook.data import Dataset
 from convbook.errors import ConvbookError, check_count, check_number
 from convbook.models.builder import check_options
+from convbook.models.weights import weights_file
 from convbook.training import engine as engines
 from convbook.training import hardware, provenance
 from convbook.training.folder import Position, RunFolder
@@ -67,8 +68,7 @@ def train(
     check_number("checkpoint_seconds", checkpoint_seconds, "[0, inf]")
     if tensorboard and out is None:
         raise ConvbookError("TensorBoard's logs go in the run folder: give `out` too.")
-    if weights is not None and not Path(weights).is_file():
-        raise ConvbookError(f"There is no file {weights}: give the path of the weights.")
+    weights = None if weights is None else weights_file(weights)
 
     startup.start(2 if split_towers else None)
     used_precision = hardware.choose_precision(precision)
