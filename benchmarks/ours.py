@@ -1,7 +1,8 @@
 """convbook's side of the benchmark, and the description of a network that the peers build."""
 
-from timing import REQUEST, STARTED, peak_megabytes, rate  # isort: skip
+from timing import REQUEST, STARTED, TOGETHER, alone, peak_megabytes, rate  # isort: skip
 
+import contextlib
 import json
 import time
 from dataclasses import replace
@@ -21,6 +22,7 @@ from convbook import catalogue, data, layers, models, training  # noqa: E402
 from convbook.training import classifier, engine, hardware, provenance  # noqa: E402
 from convbook.training.evaluation import Predictor  # noqa: E402
 from convbook.training.learner import Learner  # noqa: E402
+from convbook.training.loop import Loop  # noqa: E402
 
 
 def machine() -> dict[str, Any]:
@@ -105,31 +107,41 @@ def speed() -> dict[str, Any]:
     recipe, batch = default_recipe(), REQUEST["batch"]
     side = REQUEST["side"] + (recipe.frame - recipe.crop if recipe.crop else 0)
     recipe = replace(recipe, frame=side, crop=recipe.crop and REQUEST["side"])
-    steps = int(np.clip(8e11 / (REQUEST["flops"] * batch), 3, 45)) if not hardware.gpus() else 45
+    work, most = (5e13, 400) if hardware.gpus() else (8e11, 45)
+    steps = int(np.clip(work / (REQUEST["flops"] * batch), 3, most))
     dataset = random_images(steps * batch, side, REQUEST["classes"])
-    precision, step, moments = REQUEST.get("precision", "auto"), Learner.step, []
+    step, result, learners = Learner.step, {}, []
 
     def noted(learner: Learner, *args: Any, **kwargs: Any) -> None:
         step(learner, *args, **kwargs)
-        if not moments:
+        if not learners:
             learner.totals()
-        moments.append((time.perf_counter() - STARTED, peak_megabytes(), learner))
+            result["start"] = time.perf_counter() - STARTED
+            learners.append(learner)
 
-    with mock.patch.object(Learner, "step", noted):
-        run = training.train(
+    def second_epoch(loop: Loop, _first: int) -> None:
+        loop.position.seconds = 0.0
+        with alone():
+            loop._train(1)
+        result.update(train=loop.count / loop.position.seconds, memory=peak_megabytes())
+        raise StopIteration
+
+    with (
+        mock.patch.object(Learner, "step", noted),
+        mock.patch.object(Loop, "_summarise", second_epoch),
+        contextlib.suppress(StopIteration),
+    ):
+        training.train(
             REQUEST["model"], dataset, recipe=recipe, epochs=2, batch_size=batch,
-            precision=precision, verbose=False,
+            precision=REQUEST.get("precision", "auto"), verbose=False,
         )  # fmt: skip
-    assert run.network.input_shape[1] == REQUEST["side"]
-    predictor = Predictor(moments[0][2].model, engine.create())
+    assert classifier.network_of(learners[0].model).input_shape[1] == REQUEST["side"]
+    if TOGETHER:
+        return result
+    predictor = Predictor(learners[0].model, engine.create())
     images = (dataset.train.images[:batch], dataset.train.labels[:batch])
     predictor(images)
-    return {
-        "start": moments[0][0],
-        "train": run.history[1]["images_per_second"],
-        "memory": moments[-1][1],
-        "infer": rate(lambda: predictor(images), batch, 2),
-    }
+    return result | {"infer": rate(lambda: predictor(images), batch, 2)}
 
 
 def memory() -> dict[str, Any]:

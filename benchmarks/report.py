@@ -16,39 +16,46 @@ def _label(case: str) -> str:
     return f"`{name}`, batch {batch}" + "".join(f", {n} pixels" for n in side)
 
 
+def _columns(results: dict[str, Any]) -> dict[str, str]:
+    """What was measured. Of contenders that start together, only training is timed."""
+    columns = {"train": "Training, images/s"}
+    runs = (run for row in results["cases"].values() for run in row["runs"].values())
+    if any("infer" in run for run in runs):
+        columns |= {"infer": "Inference, images/s", "start": "First step, s", "memory": "Peak, GB"}
+    return columns
+
+
 def ratios(results: dict[str, Any]) -> str:
     """convbook's speed as a multiple of the fastest peer's."""
-    rows = []
+    rows, keys = [], list(_columns(results))[:2]
     for case, row in results["cases"].items():
         runs = {label: run for label, run in row["runs"].items() if "failed" not in run}
         peers = {label: run for label, run in runs.items() if not label.startswith("convbook")}
         if peers and "convbook" in runs:
             best = max(peers, key=lambda label: peers[label]["train"])
             speeds = [
-                runs["convbook"][key] / max(run[key] for run in peers.values())
-                for key in ("train", "infer")
+                runs["convbook"][key] / max(run[key] for run in peers.values()) for key in keys
             ]
             rows.append([_label(case), best, *(f"{speed:.2f}x" for speed in speeds)])
-    return _table(["Network", "Fastest peer in training", "Training", "Inference"], rows, 2)
+    header = ["Network", "Fastest peer in training", "Training", "Inference"]
+    return _table(header[: 2 + len(keys)], rows, 2)
 
 
 def details(results: dict[str, Any]) -> str:
     """Every measurement."""
-    header = ["Training, images/s", "Inference, images/s", "First step, s", "Peak, GB", "Share"]
-    tables = []
+    columns, tables = _columns(results), []
     for case, row in results["cases"].items():
         rows = [
-            [label, run["failed"], "", "", "", ""]
+            [label, run["failed"], *[""] * len(columns)]
             if "failed" in run
             else [
                 label,
-                *(f"{run[key]:.1f}" for key in ("train", "infer", "start")),
-                f"{run['memory'] / 1000:.2f}",
+                *(f"{run[k] / 1000:.2f}" if k == "memory" else f"{run[k]:.1f}" for k in columns),
                 f"{run['train'] * row['flops'] / results['flops']:.0%}",
             ]
             for label, run in row["runs"].items()
         ]
-        tables.append(_table([_label(case), *header], rows))
+        tables.append(_table([_label(case), *columns.values(), "Share"], rows))
     return "\n\n".join(tables)
 
 

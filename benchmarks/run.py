@@ -10,16 +10,13 @@ dependency of convbook. KERAS_BACKEND=jax runs convbook and stock Keras on JAX.
 
 import argparse
 import json
-import os
-import subprocess
 import sys
 from pathlib import Path
 from typing import Any
 
 import report
+from processes import measure, measure_together
 
-HERE = Path(__file__).parent
-CLEAN = dict(os.environ)  # as it is before convbook sets its defaults, which peers must not get
 CASES = [
     *("alexnet:128", "nin-cifar:128", "densenet-bc-100-12:64", "densenet-121:16"),
     *("densenet-40-12:64", "alexnet-cifar:128", "nin-imagenet:64", "densenet-bc-40-12:45:37"),
@@ -27,26 +24,11 @@ CASES = [
 DEPTHS = (40, 100, 250)
 
 
-def measure(python: str, script: str, request: dict[str, Any], limit: float) -> dict[str, Any]:
-    """Run one contender. A failure is a result too."""
-    env = CLEAN | ({"TF_ENABLE_ONEDNN_OPTS": "1"} if request.get("onednn") else {})
-    if request.get("tensors"):  # give freed tensors back to the system, so that it can count them
-        env |= {"TF_ONEDNN_USE_SYSTEM_ALLOCATOR": "1", "MALLOC_MMAP_THRESHOLD_": "65536"}
-    command = [python, str(HERE / script), json.dumps(request)]
-    try:
-        done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=limit)
-    except subprocess.TimeoutExpired:
-        return {"failed": f"no result in {limit:.0f} s"}
-    if done.returncode:
-        print(done.stderr[-2000:], file=sys.stderr)
-        return {"failed": f"exit code {done.returncode}"}
-    return json.loads(done.stdout.splitlines()[-1])
-
-
 def contenders(machine: dict[str, Any], torch: str | None) -> dict[str, tuple[str, str, dict]]:
-    """Every setting worth timing. Half precision is left out where the hardware lacks it."""
+    """Every setting worth timing: half precision where the hardware has it, float32 on a CPU."""
     table: dict[str, tuple[str, str, dict]] = {"convbook": (sys.executable, "ours.py", {})}
-    for precision in dict.fromkeys(["float32", machine["precision"]]):
+    full = [] if machine["hardware"]["gpus"] else ["float32"]
+    for precision in dict.fromkeys([*full, machine["precision"]]):
         base = {"precision": precision}
         if precision != machine["precision"]:
             table[f"convbook {precision}"] = (sys.executable, "ours.py", base)
@@ -63,15 +45,23 @@ def contenders(machine: dict[str, Any], torch: str | None) -> dict[str, tuple[st
 
 
 def speed(arguments: argparse.Namespace, results: dict[str, Any]) -> Any:
+    jobs = {}
     for case in arguments.cases or CASES:
         name, batch, *side = case.split(":")
         request = {"model": name, "batch": int(batch), "side": int(side[0]) if side else None}
         network = measure(sys.executable, "ours.py", request | {"task": "describe"}, 600)
-        row = results.setdefault("cases", {})[case] = {"flops": network["flops"], "runs": {}}
+        results.setdefault("cases", {})[case] = {"flops": network["flops"], "runs": {}}
+        request |= network | {"task": "speed", "gpu": bool(results["hardware"]["gpus"])}
         for label, (python, script, setting) in contenders(results, arguments.torch).items():
-            ask = request | network | setting | {"task": "speed"}
-            row["runs"][label] = measure(python, script, ask, arguments.limit)
-            yield case, label, row["runs"][label]
+            jobs[case, label] = (python, script, request | setting)
+
+    if arguments.together:
+        runs = measure_together(list(jobs.values()), arguments.limit)
+    else:
+        runs = (measure(*job, arguments.limit) for job in jobs.values())
+    for (case, label), run in zip(jobs, runs, strict=True):
+        results["cases"][case]["runs"][label] = run
+        yield case, label, run
 
 
 def memory(arguments: argparse.Namespace, results: dict[str, Any]) -> Any:
@@ -100,6 +90,9 @@ def main() -> None:
     parser.add_argument("cases", nargs="*")
     parser.add_argument("--torch", metavar="PYTHON")
     parser.add_argument("--limit", type=float, default=600, help="seconds for one contender")
+    parser.add_argument(
+        "--together", action="store_true", help="warm all up at once, then time each alone"
+    )
     parser.add_argument("--out", type=Path, help="also write the results to this JSON file")
     arguments = parser.parse_args()
 

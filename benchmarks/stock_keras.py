@@ -1,7 +1,8 @@
 """The described network in stock Keras layers, stepped by `fit`'s own training function."""
 
-from timing import REQUEST, time_peer  # isort: skip
+from timing import BURST, REQUEST, time_peer  # isort: skip
 
+import itertools
 from typing import Any
 
 import keras
@@ -83,8 +84,13 @@ model.compile(
 )
 images = keras.random.normal(shape)
 labels = keras.random.randint(shape[:1], 0, REQUEST["classes"])
-time_peer(
-    lambda: model.train_on_batch(images, labels),
-    lambda: model.predict_on_batch(images),
-    keras.__version__,
-)
+
+
+def train() -> object:
+    if BURST == 1:
+        return model.train_on_batch(images, labels)
+    batches = (batch for batch in itertools.repeat((images, labels)))
+    return model.fit(batches, steps_per_epoch=BURST, shuffle=False, verbose=0)
+
+
+time_peer(train, lambda: model.predict_on_batch(images), keras.__version__)

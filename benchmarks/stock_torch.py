@@ -1,6 +1,6 @@
 """The described network in PyTorch, channels last."""
 
-from timing import REQUEST, time_peer  # isort: skip
+from timing import BURST, REQUEST, time_peer  # isort: skip
 
 import torch
 from torch import nn
@@ -82,17 +82,19 @@ model = model.to(DEVICE, memory_format=torch.channels_last)
 images = images.to(DEVICE, memory_format=torch.channels_last)
 labels = torch.randint(REQUEST["classes"], (len(images),), device=DEVICE)
 optimizer = torch.optim.SGD(model.parameters(), 1e-3, 0.9, nesterov=True, fused=True)
-network = torch.compile(model) if REQUEST.get("compile") else model
+mode = "reduce-overhead" if DEVICE == "cuda" else None  # with CUDA graphs
+network = torch.compile(model, mode=mode) if REQUEST.get("compile") else model
 half = REQUEST["precision"] != "float32"
 precision = torch.autocast(DEVICE, getattr(torch, REQUEST["precision"]) if half else None, half)
 
 
 def train() -> float:
-    optimizer.zero_grad()
-    with precision:
-        loss = functional.cross_entropy(network(images), labels)
-    loss.backward()
-    optimizer.step()
+    for _ in range(BURST):
+        optimizer.zero_grad()
+        with precision:
+            loss = functional.cross_entropy(network(images), labels)
+        loss.backward()
+        optimizer.step()
     return loss.item()
 
 

@@ -1,16 +1,33 @@
 """What every contender measures, and how. It needs the standard library alone."""
 
+import contextlib
 import json
 import resource
 import statistics
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 REQUEST: dict[str, Any] = json.loads(sys.argv[1])
 STARTED = time.perf_counter()  # contenders import this before their frameworks
-SECONDS = 4.0
+TOGETHER = REQUEST.get("together", False)
+SECONDS = 1.0 if TOGETHER else 4.0
+BURST = 50 if REQUEST.get("gpu") else 1  # steps between waits, so that a GPU's queue stays full
+
+
+@contextlib.contextmanager
+def alone() -> Iterator[None]:
+    """Surrounds what is timed. Contenders that were started together stand still meanwhile."""
+
+    def wait() -> None:
+        if TOGETHER:
+            print("waiting", flush=True)
+            sys.stdin.readline()
+
+    wait()
+    yield
+    wait()
 
 
 def peak_megabytes() -> float:
@@ -30,9 +47,12 @@ def rate(step: Callable[[], object], images: int, seconds: float = SECONDS) -> f
 
 
 def time_peer(train: Callable[[], object], infer: Callable[[], object], version: str) -> None:
-    """Print the figures of a peer. Its steps get a batch that is ready on the device."""
+    """Print a peer's figures. `train` takes `BURST` steps on a batch that is on the device."""
     train()
     result: dict[str, Any] = {"version": version, "start": time.perf_counter() - STARTED}
-    result |= {"train": rate(train, REQUEST["batch"]), "memory": peak_megabytes()}
-    infer()
-    print(json.dumps(result | {"infer": rate(infer, REQUEST["batch"], SECONDS / 2)}))
+    with alone():
+        result |= {"train": rate(train, BURST * REQUEST["batch"]), "memory": peak_megabytes()}
+    if not TOGETHER:
+        infer()
+        result["infer"] = rate(infer, REQUEST["batch"], SECONDS / 2)
+    print(json.dumps(result))
