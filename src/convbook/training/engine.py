@@ -59,17 +59,21 @@ class JaxEngine(Engine):
     """One device under JAX."""
 
     def hold(self, arrays: Mapping[str, np.ndarray], devices: Mapping[str, str]) -> Tensors:
-        return backend.jax.device_put(dict(arrays))
+        return {name: backend.jax.numpy.array(array) for name, array in arrays.items()}
 
     def read(self, value: Any) -> np.ndarray:
-        return np.asarray(value)
+        return np.array(value)
 
     def program(self, step: Step, state: Tensors) -> Callable[[Tensors], Tensors]:
-        compiled = backend.jax.jit(step)
+        def advance(before: Tensors, batch: Tensors) -> tuple[Tensors, Tensors]:
+            changes, outputs = step(before, batch)
+            return before | changes, outputs
+
+        compiled = backend.jax.jit(advance, donate_argnums=0)  # the state stays where it is
 
         def run(batch: Tensors) -> Tensors:
-            changes, outputs = compiled(state, batch)
-            state.update(changes)
+            after, outputs = compiled(state, batch)
+            state.update(after)
             return outputs
 
         return run

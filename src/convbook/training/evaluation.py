@@ -13,6 +13,7 @@ from convbook import models, preprocessing, startup
 from convbook.data import Dataset, Split
 from convbook.data.dataset import FILLER, Batch
 from convbook.errors import ConvbookError
+from convbook.layers import backend
 from convbook.training import engine as engines
 from convbook.training.classifier import classes_of
 from convbook.training.engine import Engine, Tensors
@@ -49,22 +50,30 @@ class Predictor:
 
     def batch_size(self, count: int) -> int:
         """How many of `count` images to take at once."""
-        return min(count, self.engine.replicas * (32 if self.frame[0] > 64 else 100))
+        each = (32 if self.frame[0] > 64 else 100) * (1 if backend.on_cpu() else 5)
+        return min(count, self.engine.replicas * each)
 
     def __call__(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         """The class probabilities and labels of the real images in all workers' batches."""
-        outputs = self._program({"images": batch[0], "labels": batch[1]})
+        return self._collect(self._start(batch))
+
+    def _start(self, batch: Batch) -> Tensors:
+        return self._program({"images": batch[0], "labels": batch[1]})
+
+    @staticmethod
+    def _collect(outputs: Tensors) -> tuple[np.ndarray, np.ndarray]:
         labels = np.asarray(outputs["labels"])
         return np.asarray(outputs["probabilities"])[labels != FILLER], labels[labels != FILLER]
 
     def over(self, split: Split, verbose: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """The class probabilities and labels of a whole split, in its stored order."""
         plan = self.engine.plan(self.batch_size(len(split)))
-        results = []
+        started = []  # the device works ahead, and is waited for only at the end
         with progress_bar(len(split), 0, verbose) as bar:
             for batch in split.batches(plan, self.frame):
-                results.append(self(batch))
-                bar.update(len(results[-1][1]))
+                started.append(self._start(batch))
+                bar.update(min(plan.batch_size, len(split) - bar.n))
+        results = map(self._collect, started)
         probabilities, labels = map(np.concatenate, zip(*results, strict=True))
         return probabilities, labels
 

@@ -14,6 +14,8 @@ from convbook.training.engine import Engine, Tensors
 from convbook.training.packing import Packing
 from convbook.training.recipes import Recipe
 
+COUNT, RATE, KEEP, DEBIAS = range(4)  # a step's scalars, which travel to the device as one row
+
 
 class Learner:
     """A model in training: its weights, velocities and running totals, held by an engine.
@@ -67,7 +69,7 @@ class Learner:
                 for name, pack in self.packing.statistics.items()
             }
             scale = state["loss_scale"] if self.scale_loss else 1.0
-            return smoothed * scale / batch["count"][0], extras | {
+            return smoothed * scale / batch["scalars"][0, COUNT], extras | {
                 "totals": ops.stack([loss, mistakes])
             }
 
@@ -96,17 +98,17 @@ class Learner:
                 changes[name], changes[f"velocity_{name}"] = backend.fuse(
                     optimizer.descend,
                     *(state[name], state[f"velocity_{name}"], sums[name], scale),
-                    batch["rate"][0] * pack.rate_factor,
+                    batch["scalars"][0, RATE] * pack.rate_factor,
                     *(pack.decay, recipe.momentum, recipe.nesterov),
                     training=True,
                 )
         for name in self.packing.statistics:
-            changes[name] = state[name] + (sums[name] - state[name]) * batch["debias"][0]
+            changes[name] = state[name] + (sums[name] - state[name]) * batch["scalars"][0, DEBIAS]
         if self.scale_loss:
             finite = ops.isfinite(norm)
             changes = {name: ops.where(finite, new, state[name]) for name, new in changes.items()}
             changes["loss_scale"] = optimizer.next_loss_scale(state["loss_scale"], finite)
-        return changes | {"totals": state["totals"] * batch["keep"][0] + sums["totals"]}
+        return changes | {"totals": state["totals"] * batch["scalars"][0, KEEP] + sums["totals"]}
 
     def _step(self, state: Tensors, batch: Tensors) -> tuple[Tensors, Tensors]:
         sums = self.engine.sum(self._differentiate(state, batch))
@@ -125,18 +127,13 @@ class Learner:
         local = self.engine.replicas // self.engine.workers
         shape = (local * max(1, len(self.packing.seeds)), 2)
         random = np.random.default_rng([self.seed, number, self.engine.worker])
-        scalars = {
-            "count": count,
-            "rate": rate,
-            "keep": not first,
-            # Moving averages start at an arbitrary 0 and 1. This removes that start from them,
-            # so that inference is right after a few steps too. It soon equals 1.
-            "debias": 1 / (1 - batch_norm.MOMENTUM ** (number + 1)),
-        }
+        # Moving averages start at an arbitrary 0 and 1. This removes that start from them, so
+        # that inference is right after a few steps too. It soon equals 1.
+        debias = 1 / (1 - batch_norm.MOMENTUM ** (number + 1))
         self._program(
             {"images": batch[0], "labels": batch[1]}
             | {"seeds": random.integers(2**30, size=shape, dtype="int32")}
-            | {name: np.full(local, value, "float32") for name, value in scalars.items()}
+            | {"scalars": np.array([[count, rate, not first, debias]] * local, "float32")}
         )
 
     def totals(self) -> tuple[float, float]:

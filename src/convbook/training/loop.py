@@ -19,6 +19,7 @@ from convbook.training.learner import Learner
 from convbook.training.progress import progress_bar
 
 GLANCE_SECONDS = 2.0  # between looks at the loss, each of which waits for the device
+BETWEEN_EPOCHS = 20.0  # seconds: epochs that are shorter do not each get a checkpoint
 PATIENCE = 5000  # steps that a run may spend at the loss of guessing
 FEWEST_STEPS_TO_JUDGE = 100
 
@@ -71,6 +72,7 @@ class Loop:
         self.steps = -(-self.count // self.batch_size)  # in one epoch
         self.predictor = Predictor(learner.model, learner.engine, (learner.packing, learner.state))
         self.test: dict[str, Any] | None = None
+        self.saved = -math.inf
 
     def run(self) -> dict[str, Any] | None:
         """Return the last epoch's test score, unless no epoch was left to run."""
@@ -84,11 +86,17 @@ class Loop:
                 self._train(epoch)
                 self.position.history.append(self._summarise(epoch))
                 self.position.seconds = 0.0
-                self.save()
+                self._save_after(min(self.save_seconds, BETWEEN_EPOCHS))
                 self.on_epoch()
                 if self.stop:
+                    self._save_after(0)
                     raise KeyboardInterrupt
         return self.test
+
+    def _save_after(self, seconds: float) -> None:
+        if time.monotonic() - self.saved >= seconds:
+            self.save()
+            self.saved = time.monotonic()
 
     def _totals(self) -> tuple[float, float]:
         loss, mistakes = self.learner.totals()
@@ -123,8 +131,8 @@ class Loop:
                 glanced = time.monotonic()
                 position.seconds = glanced - started
             if due:
-                self.save()
-                saved = time.monotonic()
+                self._save_after(0)
+                saved = self.saved
                 if self.stop:
                     raise KeyboardInterrupt
 
