@@ -44,6 +44,7 @@ MODELS = {
     "nin-svhn": _nin("svhn", "The paper's SVHN network", 32),
     "nin-mnist": _nin("mnist", "The paper's MNIST network", 28, channels=1),
     "nin-imagenet": _nin("imagenet", "The authors' later ImageNet release", 224, 1000),
+    "nin-baseline": Entry("nin_baseline", "The plain CNN that the paper compares with", 32, 10),
     "densenet-121": _densenet(32, 6, 12, 24, 16),
     "densenet-161": _densenet(48, 6, 12, 36, 24),
     "densenet-169": _densenet(32, 6, 12, 32, 32),

@@ -16,6 +16,7 @@ BUILDERS: dict[str, Callable] = {
     "alexnet": alexnet.alexnet,
     "alexnet_cifar": alexnet.alexnet_cifar,
     "nin": nin.nin,
+    "nin_baseline": nin.baseline,
     "densenet": densenet.densenet,
     "resnet": densenet.resnet,
 }

@@ -41,6 +41,15 @@ VARIANTS = {
 FROM_CAFFE = ("cifar-caffe", "imagenet")  # Caffe's dropout scales in training, like Keras's
 
 
+def _head(x: Tensor, num_classes: int, head: str, drop: type[keras.Layer]) -> Tensor:
+    if check_choice("head", head, ("average", "dense", "dense-dropout")) == "average":
+        return keras.layers.GlobalAveragePooling2D(dtype="float32", name="average")(x)
+    x = keras.layers.Flatten(name="flatten")(x)
+    if head == "dense-dropout":
+        x = drop(0.5, name="head_dropout")(x)
+    return keras.layers.Dense(num_classes, kernel_initializer=gaussian(0.05), name="fc")(x)
+
+
 def nin(
     x: Tensor,
     num_classes: int,
@@ -68,7 +77,6 @@ def nin(
         init: "paper" is the authors' Gaussians; "he" scales by the fan-in.
     """
     he = check_choice("init", init, ("paper", "he")) == "he"
-    check_choice("head", head, ("average", "dense", "dense-dropout"))
     drop = keras.layers.Dropout if variant in FROM_CAFFE else layers.ClassicDropout
     blocks = VARIANTS["cifar-100" if (variant, num_classes) == ("cifar", 100) else variant]
 
@@ -90,9 +98,22 @@ def nin(
             if dropout and block.dropout:
                 x = drop(dropout, name=f"dropout{index}")(x)
 
-    if head == "average":
-        return keras.layers.GlobalAveragePooling2D(dtype="float32", name="average")(x)
-    x = keras.layers.Flatten(name="flatten")(x)
-    if head == "dense-dropout":
-        x = drop(0.5, name="head_dropout")(x)
-    return keras.layers.Dense(num_classes, kernel_initializer=gaussian(0.05), name="fc")(x)
+    return _head(x, num_classes, head, drop)
+
+
+def baseline(x: Tensor, num_classes: int, *, head: str = "dense-dropout") -> Tensor:
+    """The plain CNN of the paper's section 4.6: Hinton's, with one local map for each class.
+
+    Its first weights follow He's rule, since the paper gives none.
+
+    Args:
+        head: As for NIN.
+    """
+    neurons = {"activation": "relu", "kernel_initializer": gaussian(0, he=True)}
+    for index in (1, 2, 3):
+        x = layers.Convolution(64, 5, name=f"conv{index}", **neurons)(x)
+        x = pool(x, f"pool{index}", average=index > 1)
+        if index < 3:
+            x = layers.LocalResponseNormalization(9, 0.001, 0.75, 1.0, name=f"lrn{index}")(x)
+    x = layers.LocallyConnected(num_classes, 3, name="local4", **neurons)(x)
+    return _head(x, num_classes, head, layers.ClassicDropout)

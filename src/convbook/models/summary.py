@@ -1,11 +1,14 @@
 """A network as a table: each layer's output, parameters and arithmetic."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any
 
 import keras
 
 from convbook import layers
+from convbook.models.builder import build
 
 
 @dataclass(frozen=True)
@@ -67,3 +70,15 @@ def summarise(model: keras.Model) -> Summary:
             if not isinstance(layer, silent)
         )
     )
+
+
+def describe(name: str, *args: Any, **changes: Any) -> Summary:
+    """`summarise(build(...))`, without the time and the memory that drawing the weights takes."""
+
+    def without_weights() -> keras.Model:
+        with keras.StatelessScope(initialize_variables=False):
+            return build(name, *args, **changes)
+
+    # Keras would draw them later after all, from a list that each thread keeps.
+    with ThreadPoolExecutor(1) as thread:
+        return summarise(thread.submit(without_weights).result())

@@ -136,6 +136,7 @@ PAPER = {
     "nin-cifar-caffe": NIN_CAFFE,
     "nin-svhn": replace(NIN, normalisation="gcn-lcn"),
     "nin-mnist": replace(NIN, normalisation="unit", frame=28),
+    "nin-baseline": replace(NIN, rate=0.01, rate_factors={}),  # a guess: the paper gives none
     "nin-imagenet": NIN_IMAGENET,
     "densenet-161": replace(DENSENET_IMAGENET, epochs=100, batch_size=128, drops=(0.3, 0.6, 0.9)),
 }

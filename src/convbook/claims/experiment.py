@@ -1,0 +1,98 @@
+"""Experiments: the training runs that claims need, as data."""
+
+from dataclasses import asdict, dataclass, field, fields, replace
+from typing import Any
+
+from convbook import catalogue, models
+from convbook.training import Recipe, recipe_for
+
+QUICK_IMAGES, QUICK_PHOTOS, QUICK_EPOCHS = 600, 64, 3
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """Runs that differ only in their seed.
+
+    Attributes:
+        name: Names the runs' folders and records. Claims that name the same experiment share it.
+        model: A name for `models.build`.
+        data: A name for `data.load`.
+        recipe: How the model is trained.
+        seeds: How many runs there are. Their seeds count from 0.
+        limit: Keep only this many images of each split.
+        start: The experiment whose run of the same seed gives the first weights.
+    """
+
+    name: str
+    model: str
+    data: str
+    recipe: Recipe
+    seeds: int = 3
+    limit: int | None = None
+    start: "Experiment | None" = None
+
+    def but(self, name: str | None = None, **changes: Any) -> "Experiment":
+        """A variant. A change names a field of this class, of the recipe, or a model's option."""
+        own = {f.name: changes.pop(f.name) for f in fields(self) if f.name in changes}
+        known = models.options(own.get("model", self.model))
+        options = {key: changes.pop(key) for key in known if key in changes}
+        recipe = replace(self.recipe, **{"options": self.recipe.options | options} | changes)
+        return replace(self, name=name or self.name, recipe=recipe, **own)
+
+    def shrunk(self) -> "Experiment":
+        """The same comparison in a few seconds: on the sample, and with a smaller network."""
+        entry, recipe = catalogue.lookup(self.model), self.recipe
+        changes: dict[str, Any] = {"limit": QUICK_IMAGES, "epochs": QUICK_EPOCHS, "batch_size": 50}
+        if entry.builder == "densenet":
+            kind = entry.arguments["kind"].replace("imagenet", "bc")
+            layers = 2 if entry.arguments["blocks"][0] > 3 else 1
+            depth, growth = 4 + layers * (6 if "b" in kind else 3), entry.arguments["growth_rate"]
+            changes["model"] = "-".join(filter(None, ["densenet", kind, f"{depth}-{growth // 3}"]))
+        elif entry.builder == "resnet":
+            changes["model"] = "resnet-11"
+        elif entry.builder == "nin":
+            changes |= {"width": 0.25, "init": "he", "activate_classes": False}
+        if entry.for_photos:
+            changes |= {"frame": 72, "crop": 67, "limit": QUICK_PHOTOS, "batch_size": 32}
+            changes["epochs"] = 1
+        if recipe.normalisation == "gcn-zca":  # it needs more images than there are pixels
+            changes["normalisation"] = "standardize"
+        start = self.start and self.start.shrunk()
+        return self.but(f"{self.name}-{recipe.name}", data="sample", start=start, **changes)
+
+
+def experiment(
+    name: str, model: str, data: str, recipe: str = "short", /, **changes: Any
+) -> Experiment:
+    """An experiment with the "short" or "paper" recipe, and `changes` as for `Experiment.but`."""
+    return Experiment(name, model, data, recipe_for(model, recipe, data)).but(**changes)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One run of an experiment, and what is measured on it besides its test error.
+
+    Attributes:
+        partners: The other members of the ensemble that this run completes.
+    """
+
+    experiment: Experiment
+    seed: int
+    measures: frozenset[str] = frozenset()
+    partners: tuple["Trial", ...] = field(default=(), repr=False)
+
+    @property
+    def name(self) -> str:
+        return f"{self.experiment.name}-{self.seed}"
+
+    @property
+    def start(self) -> "Trial | None":
+        """The run that gives the first weights."""
+        return self.experiment.start and Trial(self.experiment.start, self.seed)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What the record of this run must say."""
+        e = self.experiment
+        fixed = {"model": e.model, "data": e.data, "limit": e.limit, "holdout": None}
+        return fixed | {"seed": self.seed, "recipe": asdict(e.recipe)}

@@ -1,0 +1,67 @@
+"""Running the trials that claims need, each once."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from convbook import training
+from convbook.claims import measures
+from convbook.claims.experiment import Trial
+from convbook.claims.statistics import Reading
+from convbook.data import Dataset
+from convbook.files import atomic
+
+
+def _with_needs(trial: Trial) -> Iterator[Trial]:
+    for needed in filter(None, (trial.start, *trial.partners)):
+        yield from _with_needs(needed)
+    yield trial
+
+
+def schedule(readings: Iterable[Reading]) -> list[Trial]:
+    """Every run behind `readings`, once and with all its measures, after the runs that it needs."""
+    merged: dict[str, Trial] = {}
+    for reading in readings:
+        for trial in (t for wanted in reading.trials() for t in _with_needs(wanted)):
+            known = merged.get(trial.name, trial)
+            assert known.settings == trial.settings, f"two experiments are called {trial.name}"
+            merged[trial.name] = replace(
+                trial,
+                measures=known.measures | trial.measures,
+                partners=trial.partners or known.partners,
+            )
+    ordered = (merged[t.name] for trial in merged.values() for t in _with_needs(trial))
+    return list({trial.name: trial for trial in ordered}.values())
+
+
+def complete(trial: Trial, record: dict[str, Any] | None) -> bool:
+    """Whether a record is that of `trial`, and holds all its measures."""
+    return (
+        record is not None
+        and json.loads(json.dumps(trial.settings)).items() <= record["settings"].items()
+        and trial.measures <= record.get("measured", {}).keys()
+    )
+
+
+def carry_out(trial: Trial, dataset: Dataset, out: Path, verbose: bool = False) -> dict[str, Any]:
+    """Train in a folder below `out`, or go on training there; then measure what is missing."""
+    experiment, folder = trial.experiment, out / trial.name
+    run = training.train(
+        experiment.model, dataset, folder, recipe=experiment.recipe, seed=trial.seed,
+        limit=experiment.limit, weights=trial.start and out / trial.start.name / "model.keras",
+        verbose=verbose,
+    )  # fmt: skip
+    subject = measures.Subject(
+        run,
+        dataset.limit(experiment.limit) if experiment.limit else dataset,
+        [out / partner.name / "model.keras" for partner in trial.partners],
+    )
+    measured = run.record.setdefault("measured", {})
+    for name in sorted(trial.measures):
+        if name not in measured:
+            measured |= measures.MEASURES[name](subject)
+    with atomic(folder / "record.json") as partial:
+        partial.write_text(json.dumps(run.record, indent=1, ensure_ascii=False) + "\n", "utf-8")
+    return run.record
