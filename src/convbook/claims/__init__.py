@@ -1,5 +1,21 @@
 """The papers' claims, as experiments that anyone can run again."""
 
-from convbook.claims import alexnet, densenet, nin
+from convbook.claims.claim import Claim
+from convbook.claims.reproduction import CLAIMS, duration, recorded, reproduce, select
+from convbook.claims.results import Result
+from convbook.claims.shipped import first_filters, runs, tuning
+from convbook.claims.table import Table
 
-CLAIMS = {claim.name: claim for paper in (alexnet, nin, densenet) for claim in paper.CLAIMS}
+__all__ = [
+    "CLAIMS",
+    "Claim",
+    "Result",
+    "Table",
+    "duration",
+    "first_filters",
+    "recorded",
+    "reproduce",
+    "runs",
+    "select",
+    "tuning",
+]

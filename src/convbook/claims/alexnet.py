@@ -10,29 +10,30 @@ HEADLINE = experiment(
     "alexnet-cifar", "alexnet-cifar", "cifar10", seeds=1, epochs=170, batch_size=128
 )
 PUBLISHED = experiment("alexnet-cifar", "alexnet-cifar", "cifar10", "paper")
-FASHION = experiment("alexnet-fashion", "alexnet-cifar", "fashion_mnist")
+FASHION = experiment("alexnet-fashion", "alexnet-cifar", "fashion_mnist", seeds=1, crop=None)
 
 # The authors' recipe on a shorter schedule. Its pixels stay in 0-255 units, as LRN needs.
-FOUR_LAYERS = PUBLISHED.but("alexnet-base", seeds=5, epochs=40, drops=(0.8, 0.95))
+FOUR_LAYERS = PUBLISHED.but("alexnet-base", epochs=20, drops=(0.8, 0.95))
 IMAGENET = experiment("alexnet-imagenet", "alexnet", "imagenet2012", "paper")
 IMAGENETTE = experiment(
-    "alexnet-imagenette", "alexnet", "imagenette", epochs=40, batch_size=128, rate=0.01,
+    "alexnet-imagenette", "alexnet", "imagenette", epochs=24, batch_size=128, rate=0.01,
     normalisation="mean-image", init="2012",
 )  # fmt: skip
 
 # Figure 1's network has no regularisation of any kind. Each neuron has its own best rate.
-BARE = FOUR_LAYERS.but(seeds=3, epochs=25, drops=(), decay={}, crop=None, mirror=False, lrn=False)
-RELU = BARE.but("alexnet-relu", rate=0.003)
-TANH = BARE.but("alexnet-tanh", rate=0.003, activation="tanh")
+BARE = FOUR_LAYERS.but(drops=(), decay={}, crop=None, mirror=False, lrn=False)
+RELU = BARE.but("alexnet-relu", epochs=10, rate=0.003)
+TANH = BARE.but("alexnet-tanh", epochs=25, rate=0.01, activation="tanh")
 FIGURE_1 = Ratio(Reading(TANH, "epochs_to_25"), Reading(RELU, "epochs_to_25"))
 
-WHOLE = FOUR_LAYERS.but("alexnet-whole", seeds=3, crop=None, mirror=False)
-DROPOUT = FOUR_LAYERS.but("alexnet-dropout", seeds=3, dropout=0.5)
+WHOLE = FOUR_LAYERS.but("alexnet-whole", crop=None, mirror=False)
+DROPOUT = FOUR_LAYERS.but("alexnet-dropout", dropout=0.5)
+DROPOUT_LONGER = DROPOUT.but("alexnet-dropout-longer", epochs=36, drops=())
 NO_DROPOUT = IMAGENET.but("alexnet-imagenet-no-dropout", dropout=0.0)
 
 FEWER = IMAGENETTE.but("alexnet-fewer", limit=3925)  # as many as Imagenette has test photos
 TUNED = FEWER.but(
-    "alexnet-conv6-tuned", model="alexnet-conv6", epochs=10, rate=0.001,
+    "alexnet-conv6-tuned", model="alexnet-conv6", epochs=6, rate=0.001,
     start=IMAGENETTE.but("alexnet-conv6", model="alexnet-conv6"),
 )  # fmt: skip
 TUNED_2012 = IMAGENET.but(
@@ -83,7 +84,7 @@ CLAIMS = (
     Claim(
         "alexnet-lrn", "Local response normalisation lowers the error.", "section 3.3", GAIN, 2.0,
         _without(FOUR_LAYERS, "lrn"), _without(PUBLISHED, "lrn"),
-        note="Only LRN changes here; the authors' two CIFAR-10 nets also differ in width and decay.",
+        note="Only LRN changes here; the authors' two nets also differ in width and decay.",
     ),
     Claim(
         "alexnet-overlap", "Overlapping pooling lowers the error.", "section 3.4", GAIN, 0.4,
@@ -108,7 +109,7 @@ CLAIMS = (
     Claim(
         "alexnet-dropout-time", "Dropout about doubles the time to converge.", "section 4.2",
         "Epochs to 35% training error, with dropout over without", 2.0,
-        Ratio(Reading(DROPOUT, "epochs_to_35"), Reading(FOUR_LAYERS, "epochs_to_35")),
+        Ratio(Reading(DROPOUT_LONGER, "epochs_to_35"), Reading(FOUR_LAYERS, "epochs_to_35")),
         Ratio(Reading(IMAGENET, "epochs_to_35"), Reading(NO_DROPOUT, "epochs_to_35")),
         Between(4 / 3, 3),
     ),
@@ -118,7 +119,7 @@ CLAIMS = (
     ),
     Claim(
         "alexnet-ensemble", "Five nets beat one.", "Table 2", GAIN, 2.6,
-        **_both(lambda net: Mean(Reading(net.but(seeds=3), "ensemble_gain", together=5))),
+        **_both(lambda net: Mean(Reading(net, "ensemble_gain", together=5))),
     ),
     Claim(
         "alexnet-towers", "Two towers beat the one-GPU half net.", "section 3.2", GAIN, 1.7,
@@ -142,17 +143,17 @@ CLAIMS = (
     Claim(
         "alexnet-imagenet", "The top-1 error on ILSVRC-2010 is 37.5%.", "Table 1",
         "Ten-crop test error, %", 37.5, paper=Error(Reading(ILSVRC_2010, "ten_crop_error")),
-        rule=Reaches(), note="Needs ILSVRC-2010 as an image folder `ilsvrc-2010`.",
+        rule=Reaches(), needs="Needs ILSVRC-2010 as an image folder `ilsvrc-2010`.",
     ),
     Claim(
         "alexnet-imagenet-top5", "The top-5 error on ILSVRC-2010 is 17.0%.", "Table 1",
         "Ten-crop top-5 error, %", 17.0, paper=Error(Reading(ILSVRC_2010, "ten_crop_top5_error")),
-        rule=Reaches(), note="Needs ILSVRC-2010 as an image folder `ilsvrc-2010`.",
+        rule=Reaches(), needs="Needs ILSVRC-2010 as an image folder `ilsvrc-2010`.",
     ),
     Claim(
         "alexnet-seven", "Seven nets have 15.4% top-5 error on ILSVRC-2012.", "Table 2",
         "Ten-crop top-5 error, %", 15.4, rule=Reaches(),
         paper=Error(Reading(TUNED_2012.but(seeds=1), "ensemble_top5_error", **SEVEN)),
-        note="Needs ILSVRC-2012, and the 2011 release as an image folder `imagenet-fall-2011`.",
+        needs="Needs ILSVRC-2012, and the 2011 release as an image folder `imagenet-fall-2011`.",
     ),
 )  # fmt: skip

@@ -26,8 +26,8 @@ class Between:
 
     def __str__(self) -> str:
         if self.high == math.inf:
-            return f"above {self.low:.3g}"
-        return f"between {self.low:.3g} and {self.high:.3g}"
+            return f"the interval lies above {self.low:.3g}"
+        return f"the interval lies between {self.low:.3g} and {self.high:.3g}"
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Reaches:
         return CONTRADICTED if scale == "paper" and estimate.low > figure else INCONCLUSIVE
 
     def __str__(self) -> str:
-        return "at most the published error"
+        return "the error is at most the published one"
 
 
 ABOVE_ZERO = Between(0)
@@ -63,7 +63,8 @@ class Claim:
         short: The statistic at the `short` scale, if the claim can be tested there.
         paper: The statistic with the paper's data, network and schedule.
         rule: From the estimate to the verdict.
-        note: What else differs from the paper, or what running the claim takes.
+        note: What else a reader of the result should know.
+        needs: The data or hardware for lack of which the claim has no `paper` record.
     """
 
     name: str
@@ -75,6 +76,12 @@ class Claim:
     paper: Statistic | SizeRatio | None = None
     rule: Between | Reaches = ABOVE_ZERO
     note: str = ""
+    needs: str = ""
+
+    @property
+    def is_headline(self) -> bool:
+        """Whether the claim is an error rate, and no comparison."""
+        return isinstance(self.rule, Reaches)
 
     def at(self, scale: str, seeds: int | None = None) -> Statistic | SizeRatio | None:
         """The statistic at a scale, with at most `seeds` seeds in each experiment."""

@@ -7,7 +7,9 @@ from convbook.claims.statistics import Difference, Error, Mean, Reading
 HEADLINE = experiment(
     "densenet-cifar", "densenet-bc-100-12", "cifar10", seeds=1, epochs=30, batch_size=128, shift=4
 )
-FASHION = experiment("densenet-fashion", "densenet-bc-40-12", "fashion_mnist", batch_size=128)
+FASHION = experiment(
+    "densenet-fashion", "densenet-bc-40-12", "fashion_mnist", seeds=1, batch_size=128
+)
 GAIN = "Fall in test error, points"
 
 
@@ -43,7 +45,7 @@ def _table_row(model: str, data: str, title: str, figure: float, source: str = "
     return Claim(
         name, f"{model} has {figure:.2f}% error on {title}.", source, "Test error, %", figure,
         paper=Error(experiment(name, model, data, "paper", seeds=1)), rule=Reaches(),
-        note="Needs hours on a GPU." if data == "cifar10" else f"Needs {title}.",
+        needs="Needs hours on a GPU." if data == "cifar10" else f"Needs {title}.",
     )  # fmt: skip
 
 
@@ -69,6 +71,7 @@ CLAIMS = (
         "densenet-cifar", "DenseNet-BC-100 has 4.51% error on CIFAR-10, with shifts and mirror "
         "images.", "Table 2", "Test error, %", 4.51, Error(HEADLINE),
         Error(published("densenet-bc-100-12").but(seeds=1)), Reaches(),
+        needs="Needs hours on a GPU.",
     ),
     Claim(
         "densenet-fashion", "In 10 epochs on Fashion-MNIST, DenseNet-BC-40 beats a textbook's "

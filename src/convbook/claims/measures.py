@@ -61,7 +61,7 @@ def class_maps(subject: Subject) -> dict[str, Any]:
     model, test = subject.run.model, subject.dataset.test
     plan = Plan(min(len(test), MAPPED_IMAGES))
     images, labels = next(test.batches(plan, model.input_shape[1:]))
-    strongest = inspection.top_tenth(inspection.class_maps(model, images)).sum((1, 2)).argmax(-1)
+    strongest = inspection.top_tenth(inspection.ClassMaps(model)(images)).sum((1, 2)).argmax(-1)
     return {"true_map_strongest": 100 * float(np.mean(strongest == labels))}
 
 

@@ -6,11 +6,13 @@ from convbook.claims.claim import Between, Claim, Reaches
 from convbook.claims.experiment import Experiment, experiment
 from convbook.claims.statistics import Difference, Error, Mean, Reading, SizeRatio, Statistic
 
-MNIST = experiment("nin-mnist", "nin-mnist", "mnist", epochs=40, batch_size=128, dropout=0.5)
-CIFAR = experiment(
-    "nin-cifar", "nin-cifar", "cifar10", seeds=1, epochs=100, batch_size=128, shift=4, dropout=0.25
+# The rates, the decay and the dropout were chosen on held-out training images.
+LIGHT = {"seeds": 1, "rate": 0.1, "decay": {"*/kernel": 1e-4}}
+FASHION = experiment("nin-fashion", "nin-mnist", "fashion_mnist", **LIGHT)
+MNIST = FASHION.but("nin-mnist", data="mnist", epochs=40, batch_size=128, dropout=0.25)
+CIFAR = experiment("nin-cifar", "nin-cifar", "cifar10", **LIGHT).but(
+    epochs=100, batch_size=128, rate=0.2, shift=4, dropout=0.25
 )
-FASHION = experiment("nin-fashion", "nin-mnist", "fashion_mnist")
 
 # The paper's comparisons have no augmentation, and dropout of one half.
 PUBLISHED = experiment("nin-base", "nin-cifar", "cifar10", "paper", shift=0, mirror=False)
@@ -93,11 +95,11 @@ CLAIMS = (
     Claim(
         "nin-cifar100", "NIN has 35.68% error on CIFAR-100.", "Table 2", "Test error, %", 35.68,
         paper=_published("nin-cifar100", "nin-cifar", "cifar100"), rule=Reaches(),
-        note="Needs CIFAR-100.",
+        needs="Needs CIFAR-100.",
     ),
     Claim(
         "nin-svhn", "NIN has 2.35% error on SVHN.", "Table 3", "Test error, %", 2.35,
         paper=_published("nin-svhn", "nin-svhn", "svhn_cropped+extra"), rule=Reaches(),
-        note="Needs SVHN.",
+        needs="Needs SVHN.",
     ),
 )  # fmt: skip
