@@ -60,6 +60,18 @@ FAMILIES = {
     "resnet-L": "Pre-activation ResNet, L = 6n + 2 or 9n + 2",
 }
 
+PRETRAINED = {
+    "alexnet-cifar@cifar10": "32 x 32 colour images of ten kinds of animal and vehicle",
+    "nin-cifar@cifar10": "The same",
+    "densenet-bc-100-12@cifar10": "The same",
+    "densenet-40-12@cifar10": "The same; the plain DenseNet of the paper's Figure 5",
+    "nin-mnist@mnist": "28 x 28 grey digits, light on dark",
+    "alexnet-cifar@fashion_mnist": "28 x 28 grey garments, light on dark",
+    "nin-mnist@fashion_mnist": "The same",
+    "densenet-bc-40-12@fashion_mnist": "The same",
+    "densenet-121@imagenet": "Photos of 1,000 classes; 32 MB are downloaded once",
+}
+
 DEEPEST = 1202  # the deepest network in the DenseNet paper's tables
 FASTEST_GROWTH = 256
 

@@ -1,8 +1,10 @@
 """The command line: it parses, calls and prints. Keras loads only when a command needs it."""
 
+import contextlib
 import json
 import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,14 +14,18 @@ from typer import Argument, Option
 from convbook import ConvbookError, catalogue, start
 
 app = typer.Typer(
-    help="Train and evaluate AlexNet, Network In Network and DenseNet.",
+    help="Train, use and test AlexNet, Network In Network and DenseNet.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
 
-Data = Annotated[str, Option(metavar="NAME", help="`sample`, or a tensorflow-datasets name.")]
+Data = Annotated[
+    str, Option(metavar="NAME|FOLDER", help="`sample`, a TFDS name, or a folder of classes.")
+]
+Trained = Annotated[str, Argument(metavar="FILE|NAME", help="A model.keras, or MODEL@DATASET.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Limit = Annotated[int | None, Option(min=1, metavar="N", help="Keep N images of each split.")]
 Replicas = Annotated[
     int | None,
@@ -42,6 +48,23 @@ def _pairs(assignments: list[str] | None) -> dict[str, Any]:
     return pairs
 
 
+@contextlib.contextmanager
+def _resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        print("Stopped: run the same command again to resume.", file=sys.stderr)
+        raise typer.Exit(130) from None
+
+
+def _save(figure: Any, path: Path) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        figure.savefig(path)
+    except OSError as error:
+        raise ConvbookError(f"{path} cannot be written ({error.strerror}): use another.") from error
+
+
 def _summary(test: dict[str, Any]) -> str:
     return f"error {test['error']:.2f}%, top-5 {test['top5_error']:.2f}%, {test['count']} images"
 
@@ -54,6 +77,9 @@ def list_models() -> None:
         print(f"{name:18}{f'{entry.side}x{entry.side}x{entry.channels}':11}{entry.summary}")
     for name, summary in catalogue.FAMILIES.items():
         print(f"{name:18}{'32x32x3':11}{summary}")
+    print(f"\n{'TRAINED':33}FOR")
+    for name, summary in catalogue.PRETRAINED.items():
+        print(f"{name:33}{summary}")
 
 
 @app.command()
@@ -61,7 +87,9 @@ def train(
     model: Annotated[str, Argument(metavar="MODEL", help="A name from `convbook list`.")],
     data: Data,
     out: Annotated[Path, Option(metavar="DIR", help="The run folder.")],
-    recipe: Annotated[str, Option(metavar="short|paper", help="How to train.")] = "short",
+    recipe: Annotated[
+        str | None, Option(metavar="short|paper|fine-tune|head", help="How to train.")
+    ] = None,
     epochs: Annotated[int | None, Option(min=1, metavar="N", help="Stretch the schedule.")] = None,
     batch_size: Annotated[int | None, Option(min=1, metavar="N", help="Over all replicas.")] = None,
     rate: Annotated[float | None, Option(help="The highest learning rate.")] = None,
@@ -73,7 +101,7 @@ def train(
     option: Annotated[
         list[str] | None, Option(metavar="NAME=VALUE", help="Change the network, as in lrn=false.")
     ] = None,
-    weights: Annotated[str | None, Option(metavar="FILE", help="First weights.")] = None,
+    weights: Annotated[str | None, Option(metavar="FILE|NAME", help="Fine-tune these.")] = None,
     replicas: Replicas = None,
     precision: Annotated[str, Option(metavar="auto|float32|bfloat16|float16")] = "auto",
     xla: Annotated[bool | None, Option(help="Compile each step; by default on GPUs.")] = None,
@@ -93,7 +121,7 @@ def train(
     start()
     from convbook import training
 
-    try:
+    with _resumable():
         run = training.train(
             model, data, out, recipe=recipe, seed=seed, limit=limit, holdout=holdout,
             weights=weights, replicas=replicas, precision=precision, xla=xla,
@@ -101,31 +129,130 @@ def train(
             tensorboard=tensorboard, options=options,
             **{name: value for name, value in changes.items() if value is not None},
         )  # fmt: skip
-    except KeyboardInterrupt:
-        print("Stopped: run the same command again to resume.", file=sys.stderr)
-        raise typer.Exit(130) from None
     print(f"{'Held-out' if holdout else 'Test'} {_summary(run.record['test'])}. Saved in {out}")
 
 
 @app.command()
 def evaluate(
     models: Annotated[
-        list[str], Argument(metavar="FILE...", help="A model.keras; several form an ensemble.")
+        list[str],
+        Argument(metavar="FILE|NAME...", help="A trained model; several form an ensemble."),
     ],
     data: Data,
     ten_crop: Annotated[bool, Option("--ten-crop", help="Average ten views.")] = False,
     replicas: Replicas = None,
     limit: Limit = None,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    confusion: Annotated[
+        Path | None, Option(metavar="FILE.png", help="Save the confusion matrix.")
+    ] = None,
+    mistakes: Annotated[int, Option(min=0, metavar="N", help="List the N surest mistakes.")] = 0,
+    as_json: Json = False,
 ) -> None:
-    """Measure a model's error on a test split."""
+    """Measure a model's error on a test split, in all and in each class."""
+    if confusion and confusion.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise ConvbookError(f"{confusion} is no name for a picture: end it in .png, .svg or .pdf.")
+    start()
+    from convbook import terminal, training
+
+    found = training.assess(
+        models, data, ten_crop=ten_crop, replicas=replicas, limit=limit, verbose=True
+    )
+    test, worst = found.test, found.mistakes(mistakes)
+    if as_json:
+        print(json.dumps(test | ({"mistakes": worst} if mistakes else {})))
+    else:
+        rows = [(name, c["count"], f"{c['error']:.2f}%") for name, c in test["per_class"].items()]
+        print(terminal.table([("class", "images", "error"), *rows]), end="\n\n")
+        if worst:
+            wrong = [
+                (m["image"], m["label"], m["predicted"], f"{m['probability']:.1%}") for m in worst
+            ]
+            print(terminal.table([("mistake", "class", "taken for", "at"), *wrong], 3), end="\n\n")
+        print(f"Test {_summary(test)}")
+    if confusion:
+        from convbook import figures
+
+        _save(figures.confusion(found), confusion)
+
+
+@app.command()
+def predict(
+    model: Trained,
+    paths: Annotated[list[Path], Argument(metavar="IMAGE|FOLDER...", readable=False)],
+    top: Annotated[int, Option(min=1, metavar="K", help="Classes for each image.")] = 3,
+    pictures: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Save a picture of each answer, with its class map."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Classify images. A file that cannot be read is named, and the rest still are classified."""
+    start()
+    from convbook import terminal, training
+
+    loaded, answers, faults = training.load(model), [], 0
+    for answer in training.predict(loaded, paths, top, verbose=True):
+        if answer.fault:
+            faults += 1
+            print(terminal.plain(f"Left out {answer.path}: {answer.fault}."), file=sys.stderr)
+        else:
+            answers.append(answer)
+    if as_json:
+        print(json.dumps([answer.as_json() for answer in answers]))
+    elif answers:
+        rows = [
+            ("" if rank else answer.path, label, f"{probability:.1%}")
+            for answer in answers
+            for rank, (label, probability) in enumerate(answer.classes)
+        ]
+        print(terminal.table([("image", "class", "probability"), *rows], 2))
+    if pictures:
+        from convbook import figures
+
+        for number, figure in enumerate(figures.predictions(loaded, answers)):
+            _save(figure, pictures / f"{number + 1:04}-{answers[number].path.stem[:50]}.png")
+    if faults:
+        raise typer.Exit(1)
+
+
+@app.command()
+def export(
+    model: Trained,
+    kind: Annotated[str, Option("--format", metavar="keras|saved-model|onnx|litert")],
+    out: Annotated[Path, Option(metavar="PATH", help="The new file or folder.")],
+) -> None:
+    """Write a model that runs without convbook, and its class names beside it."""
     start()
     from convbook import training
 
-    test = training.evaluate(
-        models, data, ten_crop=ten_crop, replicas=replicas, limit=limit, verbose=True
-    )
-    print(json.dumps(test) if as_json else f"Test {_summary(test)}")
+    print(f"Wrote {out} and {training.export(model, kind, out)}")
+
+
+@app.command()
+def reproduce(
+    claims: Annotated[
+        list[str] | None,
+        Argument(metavar="[CLAIM...]", help="Claims, or alexnet, nin or densenet; by default all."),
+    ] = None,
+    scale: Annotated[str, Option(metavar="quick|short|paper", help="How much to train.")] = "quick",
+    out: Annotated[Path, Option(metavar="DIR", help="Keeps the runs.")] = Path("runs"),
+    seeds: Annotated[int | None, Option(min=1, metavar="N", help="At most N seeds.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say how long it takes.")] = False,
+    recorded: Annotated[bool, Option("--recorded", help="Show the shipped results.")] = False,
+) -> None:
+    """Test the papers' claims. The same command continues where it was stopped."""
+    start()
+    from convbook import claims as library
+
+    names = claims or []
+    if recorded:
+        print(library.recorded(*names))
+        return
+    with _resumable():
+        table = library.reproduce(*names, scale=scale, out=out, seeds=seeds, dry_run=dry_run)
+    print(table)
+    if any(result.failed for result in table):
+        raise typer.Exit(1)
 
 
 def main() -> None:
@@ -133,7 +260,9 @@ def main() -> None:
     try:
         app()
     except ConvbookError as error:
-        print(error, file=sys.stderr, flush=True)
+        from convbook.terminal import plain
+
+        print(plain(error), file=sys.stderr, flush=True)
         if os.environ.get("TF_CONFIG"):
             os._exit(1)  # a clean exit would wait for workers that may be gone
         sys.exit(1)

@@ -1,9 +1,12 @@
 """The look of every figure."""
 
+import functools
 import io
 from typing import Any
 
+from matplotlib import font_manager
 from matplotlib.figure import Figure
+from noto_cjk_sans_otc import FONT_PATH
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 BLUE, ORANGE, GREEN, PINK, GREY = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#666666"
@@ -25,3 +28,15 @@ def panels(rows: int, columns: int, size: tuple[float, float], **kwargs: Any) ->
     for panel in axes.flat:
         panel.spines[["top", "right"]].set_visible(False)
     return figure, axes
+
+
+@functools.cache
+def _fonts() -> list[str]:
+    """The usual font, and one for Chinese, Japanese and Korean."""
+    font_manager.fontManager.addfont(str(FONT_PATH))
+    return ["DejaVu Sans", font_manager.fontManager.ttflist[-1].name]
+
+
+def users_text() -> dict[str, Any]:
+    """The properties with which a name of a class or a file is drawn as it stands."""
+    return {"parse_math": False, "fontfamily": _fonts()}

@@ -15,6 +15,7 @@ from convbook.errors import ConvbookError, check_count
 
 FILLER = -1  # the label of a repeated image that only fills up a batch
 Frame: TypeAlias = tuple[int, int, int]  # height, width, channels
+Shape: TypeAlias = tuple[int | None, int | None, int]  # sides are `None` where they vary
 Batch: TypeAlias = tuple[np.ndarray, np.ndarray]  # uint8 images, int32 labels
 
 
@@ -61,7 +62,7 @@ class Plan:
 class Split(ABC):
     """Labelled images that can be read in batches."""
 
-    shape: tuple[int | None, int | None, int]  # sides are `None` where they vary
+    shape: Shape
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -78,6 +79,16 @@ class Split(ABC):
     @abstractmethod
     def fingerprint(self) -> str:
         """A string that changes when the images or labels do."""
+
+    def image(self, place: int) -> np.ndarray:
+        """One image, at its own size if all share one."""
+        height, width, channels = self.shape
+        frame = (height or 256, width or 256, channels)
+        return next(self.part(place, place + 1).batches(Plan(1), frame))[0][0]
+
+    def name_of(self, place: int) -> str:
+        """How to refer to one image."""
+        return f"image {place}"
 
 
 class ArraySplit(Split):

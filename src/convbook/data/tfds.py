@@ -123,8 +123,8 @@ def load(name: str) -> Dataset:
         builder = tfds.builder(base)
     except (ValueError, AssertionError) as error:
         raise ConvbookError(
-            f"There is no dataset called {base!r}: use `sample`, or a name from "
-            "tensorflow-datasets such as cifar10."
+            f"There is no folder or dataset called {base!r}: use a folder, `sample`, or a name "
+            "from tensorflow-datasets such as cifar10."
         ) from error
     _, label_key = _keys(builder)
     if not builder.is_prepared():

@@ -66,3 +66,20 @@ def dense_connections(block: layers.DenseBlock) -> Figure:
         boxes.append(box)
     panel.set(xlim=(-0.5, len(reads) + 0.5), ylim=(-0.25, 1.1))
     return figure
+
+
+def network(model: keras.Model) -> Figure:
+    """A network's layers as boxes, as high as their maps and as wide as their number suggests."""
+    rows = [row for row in models.summarise(model).rows if not row.name.startswith("dropout")]
+    figure, panel = _canvas(8.4, 2.3)
+    largest = max(row.shape[0] for row in rows if len(row.shape) == 3)
+    for x, row in enumerate(rows):
+        height = row.shape[0] / largest if len(row.shape) == 3 else 0.04
+        width = 0.08 + 0.035 * row.shape[-1] ** 0.5
+        colour = style.BLUE if row.parameters else style.ORANGE
+        panel.bar(x, height, width, -height / 2, color=colour, alpha=0.75)
+        panel.text(x, 0.58, row.name, ha="center", fontsize=8)
+        panel.text(x, -0.66, "×".join(map(str, row.shape)), ha="center", fontsize=8)
+    panel.plot([0, len(rows) - 1], [0, 0], color=style.GREY, linewidth=0.7, zorder=0)
+    panel.set(ylim=(-0.75, 0.75), xlim=(-0.5, len(rows) - 0.5))
+    return figure

@@ -32,7 +32,24 @@ def gallery(
             shown = image / 255 if image.dtype == np.uint8 else (image - low) / (high - low or 1)
             panel.imshow(shown, cmap="gray", vmin=0, vmax=1, interpolation="nearest")
     for title, panel in zip(titles, axes[0], strict=False):
-        panel.set_title(title, fontsize=8, parse_math=False)
+        panel.set_title(title, fontsize=8, **style.users_text())
     for label, panel in zip(labels, axes[:, 0], strict=False):
-        panel.set_ylabel(label, fontsize=9, rotation=0, ha="right", va="center", parse_math=False)
+        panel.set_ylabel(
+            label, fontsize=9, rotation=0, ha="right", va="center", **style.users_text()
+        )
+    return figure
+
+
+def filters(kernel: np.ndarray, labels: Sequence[str], columns: int = 16) -> Figure:
+    """The filters of a first layer, each stretched about zero, in one mosaic for each label."""
+    tiles = np.moveaxis(np.asarray(kernel, "float32"), -1, 0)
+    tiles = 0.5 + tiles / (2 * np.abs(tiles).max((1, 2, 3), keepdims=True))
+    tiles = np.pad(tiles, [(0, 0), (0, 1), (0, 1), (0, 0)], constant_values=1)
+    rows = len(tiles) // columns
+    figure, axes = style.panels(len(labels), 1, (8, 7.1 * rows / columns + 0.2))
+    for panel, label, own in zip(axes[:, 0], labels, np.split(tiles, len(labels)), strict=True):
+        mosaic = np.vstack([np.hstack(row) for row in np.split(own, len(own) // columns)])
+        panel.imshow(np.squeeze(mosaic), cmap="gray", vmin=0, vmax=1, interpolation="nearest")
+        panel.set(xticks=[], yticks=[], frame_on=False)
+        panel.set_ylabel(label, fontsize=9, rotation=0, ha="right", va="center")
     return figure

@@ -1,13 +1,14 @@
 """Plots of numbers."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
 import numpy as np
 from matplotlib.figure import Figure
 
-from convbook import layers, models, style
+from convbook import models, style
+from convbook.models import inspection
 
 
 def lines(x: Any, series: Mapping[str, Any], xlabel: str, ylabel: str) -> Figure:
@@ -45,24 +46,26 @@ def feature_reuse(model: keras.Model) -> Figure:
     Each target layer's column is scaled to its largest entry. The last column of a panel is the
     transition or the classifier that reads the block.
     """
-    blocks = [layer for layer in model.layers if isinstance(layer, layers.DenseBlock)]
-    transitions = [layer for layer in model.layers if isinstance(layer, layers.Transition)]
-    readers = [*(t.composite.conv for t in transitions), model.get_layer("classifier")]
-    figure, (axes,) = style.panels(1, len(blocks), (8, 2.9))
-    for block, reader, panel in zip(blocks, readers, axes, strict=True):
-        targets = [*(layer[0].conv for layer in block.by_layer()), reader]
-        edges = block.input.shape[-1] + block.growth_rate * np.arange(block.num_layers)
-        table = np.full((len(targets), len(targets)), np.nan)
-        for column, target in enumerate(targets):
-            sources = np.split(np.abs(target.kernel.numpy()), edges[:column], axis=-2)
-            table[: column + 1, column] = [source.mean() for source in sources]
+    tables = inspection.reuse_tables(model)
+    figure, (axes,) = style.panels(1, len(tables), (8, 2.9))
+    for number, (table, panel) in enumerate(zip(tables, axes, strict=True), start=1):
         image = panel.imshow(table / np.nanmax(table, axis=0), vmin=0, vmax=1, cmap="viridis")
-        numbers = [str(number + 1) for number in range(block.num_layers)]
-        panel.set_xticks(range(len(targets)), [*numbers, "next"])
-        panel.set_yticks(range(len(targets)), ["input", *numbers])
-        panel.set(title=block.name, xlabel="target layer")
-        if len(targets) > 8:
-            panel.tick_params(labelsize=5)
+        layers = [str(layer) for layer in range(1, len(table))]
+        panel.set_xticks(range(len(table)), [*layers, "\nnext"])
+        panel.set_yticks(range(len(table)), ["input", *layers])
+        panel.set(title=f"block {number}", xlabel="target layer")
+        panel.tick_params(labelsize=7)
     axes[0].set_ylabel("source of the maps")
     figure.colorbar(image, ax=axes, shrink=0.7, label="relative weight")
+    return figure
+
+
+def bars(names: Sequence[str], columns: Mapping[str, Sequence[float]]) -> Figure:
+    """For each heading of `columns`, a panel with one bar for each name."""
+    figure, (axes,) = style.panels(1, len(columns), (8, 0.9 + 0.35 * len(names)), sharey=True)
+    for panel, (heading, values) in zip(axes, columns.items(), strict=True):
+        panel.bar_label(panel.barh(names, values, color=style.BLUE), fmt=" %.3g", fontsize=8)
+        panel.set(xticks=[], xlim=(0, 1.35 * max(values)), ylim=(len(names) - 0.5, -0.5))
+        panel.set_title(heading, fontsize=9, loc="left")
+        panel.spines["bottom"].set_visible(False)
     return figure

@@ -44,6 +44,11 @@ def _compiled(function: Callable) -> Callable:
     return tf.function(function, jit_compile=True, autograph=False)
 
 
+def traced(function: Callable) -> Callable:
+    """`function` as a graph, which runs many small operations far faster than Python does."""
+    return tf.function(function, autograph=False) if TENSORFLOW else jax.jit(function)
+
+
 def fuse(function: Callable, x: Tensor, *others: Any, training: bool) -> Any:
     """Call a chain of elementwise operations; if `x` is large, as one pass over memory.
 

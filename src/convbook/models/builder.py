@@ -9,7 +9,7 @@ import keras
 
 from convbook import catalogue
 from convbook.errors import ConvbookError, check_count, check_number
-from convbook.models import alexnet, densenet, nin
+from convbook.models import alexnet, densenet, named, nin
 from convbook.models.weights import load_weights
 
 BUILDERS: dict[str, Callable] = {
@@ -59,11 +59,13 @@ def build(
         name: A name that `convbook list` shows.
         num_classes: Defaults to the published network's.
         input_shape: Height, width and channels. Defaults to the published network's.
-        weights: A run's `model.keras`, a `.weights.h5` file or, for a DenseNet, a
-            `.safetensors` file with torchvision's names.
+        weights: A trained model's name, a run's `model.keras`, a `.weights.h5` file or, for a
+            DenseNet, a `.safetensors` file with torchvision's names.
         changes: Departures from the published network; `options(name)` lists them.
     """
     check_options(name, changes)
+    if weights is not None:
+        changes = named.options(weights) | changes
     entry = catalogue.lookup(name)
     classes = entry.classes if num_classes is None else check_count("num_classes", num_classes)
     shape = (entry.side, entry.side, entry.channels) if input_shape is None else input_shape

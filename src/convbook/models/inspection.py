@@ -1,45 +1,58 @@
 """Looking inside a trained network."""
 
-from typing import Any
-
 import keras
 import numpy as np
 
 from convbook import layers
 from convbook.errors import ConvbookError
+from convbook.layers import backend
+from convbook.layers.backend import Tensor
 
 IMAGES_AT_ONCE = 100
 
 
-def activations(model: keras.Model, images: Any, layer: str, inputs: bool = False) -> np.ndarray:
-    """What a layer of a run's model puts out for uint8 images or, with `inputs`, what it reads."""
-    *steps, network, _ = model.layers[1:]
-    found = network.get_layer(layer)
-    inner = keras.Model(network.input, found.input if inputs else found.output)
-    results = []
-    for start in range(0, len(images), IMAGES_AT_ONCE):
-        x = np.asarray(images[start : start + IMAGES_AT_ONCE], "float32")
-        for step in (*steps, inner):
+class Probe:
+    """Gives what a layer of a run's model reads, for uint8 images."""
+
+    def __init__(self, model: keras.Model, layer: str) -> None:
+        *self.steps, network, _ = model.layers[1:]
+        self.steps.append(keras.Model(network.input, network.get_layer(layer).input))
+        self._compiled = backend.traced(self.symbolic)
+
+    def symbolic(self, x: Tensor) -> Tensor:
+        """The same for a float32 tensor."""
+        for step in self.steps:
             x = step(x, training=False)
-        results.append(np.asarray(x))
-    return np.concatenate(results)
+        return x
+
+    def __call__(self, images: np.ndarray) -> np.ndarray:
+        starts = range(0, len(images), IMAGES_AT_ONCE)
+        parts = (np.asarray(images[n : n + IMAGES_AT_ONCE], "float32") for n in starts)
+        return np.concatenate([self._compiled(part) for part in parts])
 
 
-def class_maps(model: keras.Model, images: Any) -> np.ndarray:
-    """One map for each class, of shape (N, rows, columns, classes). Its mean is the class's logit.
+def pools_globally(model: keras.Model) -> bool:
+    """Whether a run's model has class maps."""
+    return any(layer.name == "average" for layer in model.layers[-2].layers)
+
+
+class ClassMaps(Probe):
+    """Gives one map for each class, as (N, rows, columns, classes). Its mean is the class's logit.
 
     NIN computes these maps itself. In a DenseNet or ResNet the linear classifier commutes with
     the pooling, which gives the class activation maps of Zhou et al. (2016).
     """
-    network = model.layers[-2]
-    names = [layer.name for layer in network.layers]
-    if "average" not in names:
-        raise ConvbookError(f"{network.name} does not pool globally, and so has no class maps.")
-    maps = activations(model, images, "average", inputs=True)
-    if "classifier" not in names:
-        return maps
-    kernel, bias = network.get_layer("classifier").get_weights()
-    return maps @ kernel + bias
+
+    def __init__(self, model: keras.Model) -> None:
+        network = model.layers[-2]
+        if not pools_globally(model):
+            raise ConvbookError(f"{network.name} does not pool globally, and so has no class maps.")
+        super().__init__(model, "average")
+        self.head = network.layers[-2].get_weights()
+
+    def __call__(self, images: np.ndarray) -> np.ndarray:
+        maps = super().__call__(images)
+        return maps @ self.head[0] + self.head[1] if self.head else maps
 
 
 def top_tenth(maps: np.ndarray) -> np.ndarray:

@@ -1,6 +1,8 @@
 """A network together with its preprocessing and class names: the model that a run saves."""
 
+import base64
 import contextlib
+import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -9,7 +11,8 @@ import numpy as np
 
 from convbook import catalogue, models, preprocessing
 from convbook.data import Dataset, Plan, Split
-from convbook.data.dataset import FILLER, Frame
+from convbook.data.dataset import FILLER, Frame, Shape
+from convbook.data.disk import PhotoSplit
 from convbook.errors import ConvbookError
 from convbook.training.recipes import Recipe
 
@@ -17,9 +20,9 @@ TINY = 48  # images up to this side keep their size in the networks that are mad
 MOST_VALUES_TO_FIT = 400_000_000  # all of CIFAR, or 2,000 photos
 
 
-def choose_frame(model: str, recipe: Recipe, split: Split) -> Frame:
-    """The size at which a model takes the images of a split."""
-    height, width, channels = split.shape
+def choose_frame(model: str, recipe: Recipe, shape: Shape) -> Frame:
+    """The size at which a model takes images of a shape."""
+    height, width, channels = shape
     if (
         not catalogue.lookup(model).for_photos
         and height is not None
@@ -86,11 +89,18 @@ def assemble(
     shape = (recipe.crop or frame[0], recipe.crop or frame[1], frame[2])
     with _policy(precision):
         network = models.build(model, len(classes), shape, **recipe.options)
-    return chain(frame, [*steps, network, preprocessing.ClassNames(classes, name="classes")])
+    options = json.dumps(recipe.options, default=lambda activation: activation.__name__)
+    return chain(
+        frame, [*steps, network, preprocessing.ClassNames(classes, options, name="classes")]
+    )
 
 
-def adapt(classifier: keras.Model, dataset: Dataset) -> None:
-    """Fit the preprocessing to the training images, or to a fixed random sample of many."""
+def adapt(classifier: keras.Model, dataset: Dataset, source: keras.Model | None = None) -> None:
+    """Fit the preprocessing to the training images, or to a fixed random sample of many.
+
+    A step that the `source` of the first weights has too keeps its statistics from there.
+    """
+    inherited = {layer.name: layer for layer in source.layers} if source else {}
     frame = classifier.input_shape[1:]
     values = int(np.prod(frame))
     plan = Plan(min(len(dataset.train), max(1, 16_000_000 // values)), seed=0)
@@ -104,7 +114,9 @@ def adapt(classifier: keras.Model, dataset: Dataset) -> None:
             yield np.asarray(x)
 
     for index, layer in enumerate(classifier.layers):
-        if hasattr(layer, "adapt"):
+        if hasattr(layer, "adapt") and layer.name in inherited:
+            layer.set_weights(inherited[layer.name].get_weights())
+        elif hasattr(layer, "adapt"):
             layer.adapt(batches(classifier.layers[1:index]))
 
 
@@ -121,3 +133,16 @@ def classes_of(classifier: keras.Model) -> tuple[str, ...]:
             f"{classifier.name} carries no preprocessing or class names: use a run's `model.keras`."
         )
     return tuple(last.classes)
+
+
+def remember_files(classifier: keras.Model, split: Split, source: keras.Model | None) -> None:
+    """Note the image files that a model or its `source` is trained on, to never test on them."""
+    digests = files_seen(source) if source else np.zeros(0, "<u8")
+    if isinstance(split, PhotoSplit):
+        digests = np.union1d(digests, split.digests[split.indices]).astype("<u8")
+    classifier.layers[-1].seen = base64.b64encode(digests.tobytes()).decode()
+
+
+def files_seen(classifier: keras.Model) -> np.ndarray:
+    """The hashes that `remember_files` noted."""
+    return np.frombuffer(base64.b64decode(classifier.layers[-1].seen), "<u8")

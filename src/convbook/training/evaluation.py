@@ -1,6 +1,7 @@
 """Test error, from one view or ten, and from one model or several."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,17 +9,18 @@ import keras
 import numpy as np
 from keras import ops
 
-from convbook import data as datasets
-from convbook import models, preprocessing, startup
-from convbook.data import Dataset, Split
+from convbook import preprocessing, startup
+from convbook.data import Dataset, Split, folders, imagenet, sources
 from convbook.data.dataset import FILLER, Batch
 from convbook.errors import ConvbookError
 from convbook.layers import backend
+from convbook.terminal import progress_bar
 from convbook.training import engine as engines
-from convbook.training.classifier import classes_of
+from convbook.training import pretrained
+from convbook.training.assessment import Assessment
+from convbook.training.classifier import classes_of, files_seen
 from convbook.training.engine import Engine, Tensors
 from convbook.training.packing import Packing
-from convbook.training.progress import progress_bar
 
 
 class Predictor:
@@ -100,48 +102,45 @@ class TenCropPredictor(Predictor):
         return min(count, -(-super().batch_size(10 * count) // 10))
 
 
-def score(probabilities: np.ndarray, labels: np.ndarray) -> dict[str, Any]:
-    """Top-1 and top-5 error in percent, and the number of images."""
-    if not np.isfinite(probabilities).all():
-        raise ConvbookError("The model's outputs are not numbers: train it with a lower rate.")
-    ranking = np.argsort(-probabilities, axis=-1, kind="stable")[:, :5]
-    hits = ranking == labels[:, None]
-    return {
-        "error": round(100 * float(np.mean(~hits[:, 0])), 4),
-        "top5_error": round(100 * float(np.mean(~hits.any(-1))), 4),
-        "count": len(labels),
-    }
-
-
 def _columns(model: keras.Model, dataset: Dataset) -> list[int]:
     """Which of the model's outputs stands for each class of the dataset, and then the rest."""
-    known = classes_of(model)
-    if known == dataset.classes:
-        return list(range(len(known)))
-    if unknown := [name for name in dataset.classes if name not in known]:
+    known = {name: column for column, name in enumerate(classes_of(model))}
+    if classes_of(model) == dataset.classes:
+        return list(range(len(dataset.classes)))
+    names = [n if n in known else imagenet.class_names().get(n, n) for n in dataset.classes]
+    if unknown := [name for name in names if name not in known]:
         raise ConvbookError(
             f"The model does not know the class {unknown[0]!r} of {dataset.name}: "
             "evaluate it on data with the classes that it was trained on."
         )
-    first = [known.index(name) for name in dataset.classes]
-    return first + sorted(set(range(len(known))) - set(first))
+    first = [known[name] for name in names]
+    return first + sorted(set(known.values()) - set(first))
 
 
-def evaluate(
+def _dataset(data: Dataset | str | Path, members: Sequence[keras.Model]) -> Dataset:
+    if isinstance(data, Dataset):
+        return data
+    if not sources.is_folder(data):
+        return sources.load(data)
+    seen = np.concatenate([files_seen(member) for member in members])
+    return folders.load_to_test(Path(data), members[0].input_shape[1:], seen)
+
+
+def assess(
     model: keras.Model | str | Path | Sequence[keras.Model | str | Path],
-    data: Dataset | str = "sample",
+    data: Dataset | str | Path = "sample",
     *,
     ten_crop: bool = False,
     replicas: int | None = None,
     limit: int | None = None,
     verbose: bool = False,
-) -> dict[str, Any]:
-    """The `error` and `top5_error` (in percent) and the `count` of a dataset's test split.
+) -> Assessment:
+    """Run a model on a dataset's test split.
 
     Args:
-        model: A run's model or its file. A list of them is an ensemble, which averages its
-            members' probabilities.
-        data: A dataset, or a name for `data.load`.
+        model: What `load` takes. A list is an ensemble, which averages its members' probabilities.
+        data: A dataset, or a name for `data.load`. Of a folder with no ready-made split, all
+            images count that the model was not trained on.
         ten_crop: Average over ten views of each image.
         replicas: Devices to use; by default all GPUs.
         limit: Use only this many images.
@@ -149,16 +148,24 @@ def evaluate(
     """
     startup.start()
     engine = engines.create(replicas)
-    members = [
-        member if isinstance(member, keras.Model) else models.load_model(str(member))
-        for member in (model if isinstance(model, list | tuple) else [model])
-    ]
-    dataset = data if isinstance(data, Dataset) else datasets.load(data)
+    members = list(map(pretrained.load, model if isinstance(model, list | tuple) else [model]))
+    if len({frozenset(classes_of(member)) for member in members}) > 1:
+        raise ConvbookError("The models have different classes: evaluate them one at a time.")
+    dataset = _dataset(data, members)
     dataset = dataset if limit is None else dataset.limit(limit)
 
+    names = tuple(classes_of(members[0])[column] for column in _columns(members[0], dataset))
     total = 0.0
-    for member, columns in [(member, _columns(member, dataset)) for member in members]:
+    for member in members:
         predictor = (TenCropPredictor if ten_crop else Predictor)(member, engine)
         probabilities, labels = predictor.over(dataset.test, verbose)
-        total = total + probabilities[:, columns]
-    return score(np.asarray(total) / len(members), labels)
+        total = total + probabilities[:, _columns(member, replace(dataset, classes=names))]
+    return Assessment(np.asarray(total) / len(members), labels, names, dataset.test)
+
+
+def evaluate(model: Any, data: Dataset | str | Path = "sample", **options: Any) -> dict[str, Any]:
+    """The `error` and `top5_error` in percent, the `count` of images, and the same `per_class`.
+
+    It takes the arguments of `assess`.
+    """
+    return assess(model, data, **options).test

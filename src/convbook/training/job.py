@@ -3,22 +3,23 @@
 import math
 import time
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import keras
 import numpy as np
 
 from convbook.data import Dataset
+from convbook.data.dataset import Frame
 from convbook.models import towers
-from convbook.models.weights import load_weights
 from convbook.training import classifier, progress, provenance
+from convbook.training.assessment import score
 from convbook.training.engine import Engine
-from convbook.training.evaluation import Predictor, score
+from convbook.training.evaluation import Predictor
 from convbook.training.folder import RECORD_FORMAT, Position, RunFolder
 from convbook.training.learner import Learner
 from convbook.training.loop import Loop, TrainingFailed
 from convbook.training.recipes import Recipe
+from convbook.training.transfer import Head, Source
 
 REDRAW_SECONDS = 60
 
@@ -55,7 +56,8 @@ class Job:
     dataset: Dataset
     engine: Engine
     precision: str
-    weights: str | Path | None
+    frame: Frame
+    source: Source | None
     verbose: bool
     folder: RunFolder | None = None
     save_seconds: float = math.inf
@@ -68,13 +70,13 @@ class Job:
 
     def _models(self) -> tuple[keras.Model, keras.Model]:
         """The float32 model that is the result, and the one that is trained."""
-        name, dataset = self.settings["model"], self.dataset
-        frame = classifier.choose_frame(name, self.recipe, dataset.train)
+        name, dataset, frame = self.settings["model"], self.dataset, self.frame
         keras.utils.set_random_seed(self.settings["seed"])
         working = model = classifier.assemble(name, self.recipe, frame, dataset.classes)
-        if self.weights is not None:
-            load_weights(classifier.network_of(model), self.weights)
-        classifier.adapt(model, dataset)
+        if self.source:
+            self.source.fill(model)
+        classifier.adapt(model, dataset, self.source and self.source.model)
+        classifier.remember_files(model, dataset.train, self.source and self.source.model)
         if self.precision != "float32":
             working = classifier.assemble(name, self.recipe, frame, dataset.classes, self.precision)
             working.set_weights(model.get_weights())
@@ -97,16 +99,19 @@ class Job:
         dataset, engine, folder = self.dataset, self.engine, self.folder
         placed = self.settings["split_towers"]
         model, working = self._models()
-        learner = Learner(
-            working, self.recipe, engine, self.settings["seed"],
-            scale_loss=self.precision == "float16", placed=placed, saved=saved,
-        )  # fmt: skip
-        saved.clear()
         self.say(
             f"{self.settings['model']} on {dataset.name}: {len(dataset.train)} training images, "
             f"{classifier.network_of(model).count_params()} parameters, {self.recipe.name} recipe "
             f"[{self.precision}, replicas: {engine.replicas}]"
         )
+        head = Head(model, dataset, engine, self.verbose) if self.recipe.name == "head" else None
+        if head:
+            working, dataset = head.model, head.dataset
+        learner = Learner(
+            working, self.recipe, engine, self.settings["seed"],
+            scale_loss=self.precision == "float16", placed=placed, saved=saved,
+        )  # fmt: skip
+        saved.clear()
         if position.step:
             self.say(f"Resuming after step {position.step}.")
 
@@ -125,12 +130,14 @@ class Job:
             raise
 
         learner.packing.assign(learner.arrays())
-        if placed:
+        if head:
+            head.merge()
+        elif placed:
             towers.merge(classifier.network_of(working), classifier.network_of(model))
         elif working is not model:
             model.set_weights(working.get_weights())
         if test is None or self.precision != "float32":  # report on the very model that is saved
-            test = score(*Predictor(model, engine).over(dataset.test))
+            test = score(*Predictor(model, engine).over(self.dataset.test), dataset.classes)
 
         record = {
             "format_version": RECORD_FORMAT,

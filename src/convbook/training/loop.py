@@ -13,10 +13,11 @@ import numpy as np
 
 from convbook.data import Dataset
 from convbook.errors import ConvbookError
-from convbook.training.evaluation import Predictor, score
+from convbook.terminal import progress_bar
+from convbook.training.assessment import score
+from convbook.training.evaluation import Predictor
 from convbook.training.folder import Position
 from convbook.training.learner import Learner
-from convbook.training.progress import progress_bar
 
 GLANCE_SECONDS = 2.0  # between looks at the loss, each of which waits for the device
 BETWEEN_EPOCHS = 20.0  # seconds: epochs that are shorter do not each get a checkpoint
@@ -140,7 +141,7 @@ class Loop:
         loss, mistakes = self._totals()
         probabilities, labels = self.predictor.over(self.dataset.test)
         self._check_health(loss / self.count, probabilities, epoch + 1 == self.recipe.epochs)
-        self.test = score(probabilities, labels)
+        self.test = score(probabilities, labels, self.dataset.classes)
         steps = range(epoch * self.steps, (epoch + 1) * self.steps)
         return {
             "epoch": epoch + 1,

@@ -1,30 +1,10 @@
-"""What a person sees of a run: a bar, a line an epoch, and TensorBoard's logs."""
+"""What a person sees of a run: a line an epoch, and TensorBoard's logs."""
 
 import sys
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
-
-
-def _watched() -> bool:
-    """Whether a person is looking: at a terminal, or at a notebook that is not run by a script."""
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    if kernel := getattr(shell, "kernel", None):
-        return bool(kernel.get_parent().get("content", {}).get("allow_stdin"))
-    return sys.stderr.isatty()
-
-
-def progress_bar(total: int, done: int, verbose: bool) -> tqdm:
-    """A bar over images, with the time left."""
-    return tqdm(
-        total=total,
-        initial=done,
-        leave=False,
-        disable=not (verbose and _watched()),
-        smoothing=0.05,
-        bar_format="{percentage:3.0f}% {bar:30} {remaining} left{postfix}",
-    )
 
 
 def report(entry: dict[str, Any], epochs: int) -> None:

@@ -9,6 +9,8 @@ from typing import Any
 from convbook import catalogue
 from convbook.errors import check_choice, check_count, check_number
 
+# Recipes for trained weights. "head" trains the last layer alone, on features computed once.
+TUNING = ("fine-tune", "head")
 NORMALISATIONS = ("standardize", "mean-image", "gcn-zca", "gcn-lcn", "unit")
 
 
@@ -185,11 +187,16 @@ def _short(model: str, entry: catalogue.Entry, data: str) -> Recipe:
 
 
 def recipe_for(model: str, name: str = "short", data: str = "sample") -> Recipe:
-    """The "paper" or "short" recipe of a model on a dataset.
+    """The "paper", "short", "fine-tune" or "head" recipe of a model on a dataset.
 
     >>> recipe_for("densenet-bc-100-12", "paper", "cifar10").epochs
     300
     """
-    check_choice("recipe", name, ("short", "paper"))
+    check_choice("recipe", name, ("short", "paper", *TUNING))
     dataset = re.split("[+/:]", data)[0]  # without TFDS's extra split, configuration or version
-    return (_paper if name == "paper" else _short)(model, catalogue.lookup(model), dataset)
+    recipe = (_paper if name == "paper" else _short)(model, catalogue.lookup(model), dataset)
+    if name == "head":
+        return replace(recipe, name=name, batch_size=32, rate=0.01, clip_norm=None)
+    if name == "fine-tune":
+        return replace(recipe, name=name, batch_size=32, rate=recipe.rate / 10)
+    return recipe
