@@ -3,13 +3,32 @@ NOTEBOOKS ?= $(wildcard book/*.ipynb)
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: book test lint notebooks lock
+.PHONY: book test slow faults colab lint notebooks address wheel lock
 
 book: $(READY)
 	$(BIN)/jupyter-book build book/ --warningiserror --keep-going
 
 test: $(READY)
 	$(BIN)/pytest --nbval
+
+# Every shipped model on its whole test set, and the papers' largest networks for a few steps.
+slow: $(READY)
+	$(BIN)/pytest -m slow --dist=load tests
+
+faults: $(READY)
+	$(BIN)/python scripts/faults.py
+
+# Needs micromamba, for Colab's Python.
+colab:
+	micromamba create --quiet --yes --prefix ./.venv-colab -c conda-forge python=3.13 pip
+	.venv-colab/bin/python -m pip install --quiet -r .ci/colab-versions.txt nbclient
+	.venv-colab/bin/python scripts/like_colab.py .venv-colab/bin/python $(NOTEBOOKS)
+
+address: $(READY)
+	$(BIN)/python scripts/address.py "$(URL)" $(BRANCH)
+
+wheel: $(READY)
+	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir dist .
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -3,6 +3,12 @@ author: The convbook contributors
 copyright: "2027"
 only_build_toc_files: true
 
+# `make address URL=...` fills this in, and copies it to the notebooks.
+repository:
+  url: ""
+  branch: main
+  path_to_book: book
+
 execute:
   execute_notebooks: force
   allow_errors: false
@@ -22,6 +28,7 @@ sphinx:
   local_extensions:
     always_run: book/_ext
     api_page: book/_ext
+    two_at_once: book/_ext
   config:
     nb_execution_raise_on_error: true
     nb_execution_show_tb: true

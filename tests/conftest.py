@@ -1,10 +1,12 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 import convbook
+from convbook import cli
 
 convbook.start(devices=4)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=15, database=None)
@@ -24,3 +26,16 @@ def fused(monkeypatch):
     """Send even tiny tensors down the compiled fast paths."""
     monkeypatch.setattr("convbook.layers.backend.SMALLEST_FUSED_TENSOR", 0)
     monkeypatch.setattr("convbook.layers.backend.SMALLEST_FUSED_BATCH", 0)
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Run the command line in this process; return its exit code and both streams."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["convbook", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            cli.main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run

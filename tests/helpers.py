@@ -8,6 +8,7 @@ import time
 import keras
 import numpy as np
 import pytest
+from PIL import Image
 
 from convbook import data
 
@@ -119,3 +120,15 @@ def wait_for_step(folder, least, process):
         assert process.poll() is None, process.communicate()
         assert time.monotonic() < deadline
         time.sleep(0.01)
+
+
+def photo_folder(root, counts, seed=0):
+    """For each class, so many noisy PNGs of mixed sizes. A class is a tint."""
+    random = np.random.default_rng(seed)
+    for index, (name, count) in enumerate(counts.items()):
+        (root / name).mkdir(parents=True, exist_ok=True)
+        for number in range(count):
+            pixels = random.integers(0, 100, (*random.integers(20, 40, 2), 3), "uint8")
+            pixels[..., index % 3] += 150
+            Image.fromarray(pixels).save(root / name / f"{number}.png")
+    return root

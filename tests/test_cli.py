@@ -1,23 +1,9 @@
 import json
-import sys
 
 import pytest
 from helpers import finish, launch
 
-from convbook import catalogue, cli
-
-
-@pytest.fixture
-def command(monkeypatch, capsys):
-    """Run the command line in this process; return its exit code and both streams."""
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["convbook", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            cli.main()
-        return stop.value.code, *capsys.readouterr()
-
-    return run
+from convbook import catalogue
 
 
 @pytest.mark.parametrize("arguments", [["list"], ["--help"], ["train", "--help"]])
@@ -40,7 +26,7 @@ def test_train_and_evaluate_are_quiet_and_agree(tmp_path, command):
     out, errors = finish(launch("-m", "convbook", "evaluate", model, *data, "--json"))
     assert (json.loads(out), errors) == (record["test"], "")
     code, out, _ = command("evaluate", model, model, *data, "--ten-crop")
-    assert (code, out[:10], out[-10:]) == (0, "Test error", "30 images\n")
+    assert (code, out.splitlines()[-1][:10], out[-10:]) == (0, "Test error", "30 images\n")
 
 
 @pytest.mark.parametrize(
@@ -59,6 +45,11 @@ def test_train_and_evaluate_are_quiet_and_agree(tmp_path, command):
         ("train nin-mnist --weights nowhere.keras", "no file nowhere.keras"),
         ("train nin-mnist --holdout 10000", "less than the 10000"),
         ("train nin-mnist --replicas 1000", "at most 64"),
+        ("train nin-mnist --recipe head", "starts from trained `weights`"),
+        ("train nin-mnist --weights nin-mnist@imagenet", "no trained model called"),
+        ("train nin-cifar --weights nin-mnist@mnist", "is for nin-mnist"),
+        ("evaluate nin-mnist@mnist", "does not know the class"),
+        ("evaluate nin-mnist@mnist --confusion table.txt", "end it in .png"),
         ("evaluate nowhere.keras", "no file nowhere.keras"),
     ],
 )

@@ -7,5 +7,6 @@ come from the library, which Sphinx does not watch.
 from typing import Any
 
 
-def setup(app: Any) -> None:
+def setup(app: Any) -> dict[str, bool]:
     app.connect("env-get-outdated", lambda app, env, added, changed, removed: env.found_docs)
+    return {"parallel_read_safe": True}

@@ -1,7 +1,15 @@
 """The papers' claims, as experiments that anyone can run again."""
 
 from convbook.claims.claim import Claim
-from convbook.claims.reproduction import CLAIMS, duration, recorded, reproduce, select
+from convbook.claims.reproduction import (
+    CLAIMS,
+    comparisons,
+    recorded,
+    reproduce,
+    seconds,
+    select,
+    settings,
+)
 from convbook.claims.results import Result
 from convbook.claims.shipped import first_filters, runs, tuning
 from convbook.claims.table import Table
@@ -11,11 +19,13 @@ __all__ = [
     "Claim",
     "Result",
     "Table",
-    "duration",
+    "comparisons",
     "first_filters",
     "recorded",
     "reproduce",
     "runs",
+    "seconds",
     "select",
+    "settings",
     "tuning",
 ]

@@ -40,7 +40,7 @@ TUNED_2012 = IMAGENET.but(
     "alexnet-conv6-tuned", model="alexnet-conv6",
     start=IMAGENET.but("alexnet-conv6", model="alexnet-conv6", data="imagenet-fall-2011"),
 )  # fmt: skip
-SEVEN = {"together": 2, "partners": IMAGENET.but(seeds=5)}
+SEVEN = Reading(TUNED_2012.but(seeds=1), "ensemble_top5_error", 2, IMAGENET.but(seeds=5))
 ILSVRC_2010 = IMAGENET.but("alexnet-2010", data="ilsvrc-2010", seeds=1)
 
 
@@ -79,7 +79,8 @@ CLAIMS = (
     Claim(
         "alexnet-relu-six", "It is about six times sooner.", "Figure 1",
         "Epochs of tanh over epochs of ReLU", 6.0, FIGURE_1, FIGURE_1, Between(4, 9),
-        "The paper warns that the factor varies with the network.",
+        "The paper warns that the factor varies with the network. tanh's best rate was the "
+        "highest that we tried.",
     ),
     Claim(
         "alexnet-lrn", "Local response normalisation lowers the error.", "section 3.3", GAIN, 2.0,
@@ -104,14 +105,15 @@ CLAIMS = (
     Claim(
         "alexnet-dropout", "Dropout cuts overfitting.", "section 4.2", GAP, None,
         _gaps(FOUR_LAYERS, DROPOUT), _gaps(NO_DROPOUT, IMAGENET),
-        note="The four-layer net has no dense hidden layers, so its two local layers drop out.",
+        note="The four-layer net has no dense hidden layers, so its two local layers drop out. "
+        "In so few epochs that also raises the test error.",
     ),
     Claim(
         "alexnet-dropout-time", "Dropout about doubles the time to converge.", "section 4.2",
         "Epochs to 35% training error, with dropout over without", 2.0,
         Ratio(Reading(DROPOUT_LONGER, "epochs_to_35"), Reading(FOUR_LAYERS, "epochs_to_35")),
         Ratio(Reading(IMAGENET, "epochs_to_35"), Reading(NO_DROPOUT, "epochs_to_35")),
-        Between(4 / 3, 3),
+        Between(4 / 3, 3), "The dropout runs were lengthened when 20 epochs fell short of 35%.",
     ),
     Claim(
         "alexnet-ten-crops", "Ten crops beat one.", "footnote 5", GAIN, 1.5,
@@ -132,7 +134,8 @@ CLAIMS = (
         "alexnet-colour", "One tower's first filters are colourless, the other's coloured.",
         "Figure 3", "Difference between the towers' shares of coloured filters, points", None,
         **_both(lambda net: Mean(Reading(net, "colour_gap")), IMAGENETTE), rule=Between(100 / 3),
-        note="A filter is coloured if grey images cannot excite over half of its squared weights.",
+        note="A filter is coloured if grey images cannot excite over half of its squared weights. "
+        "So is a random one, and after a short run much of the random start is left.",
     ),
     Claim(
         "alexnet-conv6", "A net with a sixth convolution, trained on more photos and then "
@@ -153,7 +156,7 @@ CLAIMS = (
     Claim(
         "alexnet-seven", "Seven nets have 15.4% top-5 error on ILSVRC-2012.", "Table 2",
         "Ten-crop top-5 error, %", 15.4, rule=Reaches(),
-        paper=Error(Reading(TUNED_2012.but(seeds=1), "ensemble_top5_error", **SEVEN)),
+        paper=Error(SEVEN),
         needs="Needs ILSVRC-2012, and the 2011 release as an image folder `imagenet-fall-2011`.",
     ),
 )  # fmt: skip

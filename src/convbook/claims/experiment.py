@@ -6,7 +6,7 @@ from typing import Any
 from convbook import catalogue, models
 from convbook.training import Recipe, recipe_for
 
-QUICK_IMAGES, QUICK_PHOTOS, QUICK_EPOCHS = 600, 64, 3
+QUICK_IMAGES, QUICK_PHOTOS, QUICK_EPOCHS = 300, 32, 2
 
 
 @dataclass(frozen=True)
@@ -36,29 +36,33 @@ class Experiment:
         own = {f.name: changes.pop(f.name) for f in fields(self) if f.name in changes}
         known = models.options(own.get("model", self.model))
         options = {key: changes.pop(key) for key in known if key in changes}
-        recipe = replace(self.recipe, **{"options": self.recipe.options | options} | changes)
+        changes.setdefault("options", self.recipe.options | options)
+        recipe = replace(self.recipe, **changes)
         return replace(self, name=name or self.name, recipe=recipe, **own)
 
     def shrunk(self) -> "Experiment":
         """The same comparison in a few seconds: on the sample, and with a smaller network."""
-        entry, recipe = catalogue.lookup(self.model), self.recipe
+        name, entry, recipe = self.name, catalogue.lookup(self.model), self.recipe
         changes: dict[str, Any] = {"limit": QUICK_IMAGES, "epochs": QUICK_EPOCHS, "batch_size": 50}
         if entry.builder == "densenet":
             kind = entry.arguments["kind"].replace("imagenet", "bc")
             layers = 2 if entry.arguments["blocks"][0] > 3 else 1
             depth, growth = 4 + layers * (6 if "b" in kind else 3), entry.arguments["growth_rate"]
-            changes["model"] = "-".join(filter(None, ["densenet", kind, f"{depth}-{growth // 3}"]))
+            growth = 4 if recipe.name == "paper" else growth // 3
+            changes["model"] = "-".join(filter(None, ["densenet", kind, f"{depth}-{growth}"]))
+            if recipe.name == "paper":  # the rows of the paper's tables shrink to a few runs
+                name = f"{changes['model']}-{recipe.normalisation}-{recipe.frame}"
         elif entry.builder == "resnet":
             changes["model"] = "resnet-11"
         elif entry.builder == "nin":
-            changes |= {"width": 0.25, "init": "he", "activate_classes": False}
+            changes |= {"width": 0.25, "init": "he", "activate_classes": False, "clip_norm": 2.0}
         if entry.for_photos:
-            changes |= {"frame": 72, "crop": 67, "limit": QUICK_PHOTOS, "batch_size": 32}
-            changes["epochs"] = 1
+            changes |= {"frame": 72, "crop": 67, "limit": QUICK_PHOTOS, "batch_size": 16}
+            changes |= {"epochs": 1, "rate": recipe.rate / 10, "clip_norm": 2.0}
         if recipe.normalisation == "gcn-zca":  # it needs more images than there are pixels
             changes["normalisation"] = "standardize"
         start = self.start and self.start.shrunk()
-        return self.but(f"{self.name}-{recipe.name}", data="sample", start=start, **changes)
+        return self.but(f"{name}-{recipe.name}", data="sample", start=start, **changes)
 
 
 def experiment(
@@ -88,7 +92,7 @@ class Trial:
     @property
     def start(self) -> "Trial | None":
         """The run that gives the first weights."""
-        return self.experiment.start and Trial(self.experiment.start, self.seed)
+        return Trial(self.experiment.start, self.seed) if self.experiment.start else None
 
     @property
     def settings(self) -> dict[str, Any]:

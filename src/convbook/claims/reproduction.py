@@ -60,9 +60,21 @@ def _trials(claims: Iterable[Claim], scale: str, seeds: int | None) -> list[Tria
     return runner.schedule(reading for s in statistics if s for reading in s.readings)
 
 
-def duration(*names: str, scale: str, seeds: int | None = None) -> str:
-    """Roughly how long `reproduce` takes here from nothing, in words."""
-    return cost.in_words(cost.seconds(_trials(select(*names), scale, seeds)))
+def seconds(*names: str, scale: str, seeds: int | None = None) -> float:
+    """Roughly how long `reproduce` takes here from nothing."""
+    return cost.seconds(_trials(select(*names), scale, seeds))
+
+
+def comparisons(paper: str) -> list[str]:
+    """The names of a paper's claims, without those that are an error rate."""
+    return [claim.name for claim in select(paper) if not claim.is_headline]
+
+
+def settings(name: str, scale: str, out: str | Path = "runs") -> dict[str, Any]:
+    """The arguments of `training.train` for a claim's first run, in the folder of `reproduce`."""
+    if not (trials := _trials(select(name), scale, 1)):
+        raise ConvbookError(f"{name} has no runs at the {scale} scale: use another.")
+    return runner.arguments(trials[0], Path(out) / scale)
 
 
 def _stored(path: Path) -> dict[str, Any] | None:

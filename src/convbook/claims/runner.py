@@ -38,21 +38,24 @@ def schedule(readings: Iterable[Reading]) -> list[Trial]:
 
 def complete(trial: Trial, record: dict[str, Any] | None) -> bool:
     """Whether a record is that of `trial`, and holds all its measures."""
-    return (
-        record is not None
-        and json.loads(json.dumps(trial.settings)).items() <= record["settings"].items()
-        and trial.measures <= record.get("measured", {}).keys()
-    )
+    if record is None:
+        return False
+    wanted, stored = json.loads(json.dumps([trial.settings, record["settings"]]))  # no tuples
+    return wanted.items() <= stored.items() and trial.measures <= record.get("measured", {}).keys()
+
+
+def arguments(trial: Trial, out: Path) -> dict[str, Any]:
+    """What `training.train` takes to run a trial in a folder below `out`."""
+    e, start = trial.experiment, trial.start
+    weights = out / start.name / "model.keras" if start else None
+    settings = {"model": e.model, "data": e.data, "recipe": e.recipe, "seed": trial.seed}
+    return settings | {"limit": e.limit, "weights": weights, "out": out / trial.name}
 
 
 def carry_out(trial: Trial, dataset: Dataset, out: Path, verbose: bool = False) -> dict[str, Any]:
     """Train in a folder below `out`, or go on training there; then measure what is missing."""
     experiment, folder = trial.experiment, out / trial.name
-    run = training.train(
-        experiment.model, dataset, folder, recipe=experiment.recipe, seed=trial.seed,
-        limit=experiment.limit, weights=trial.start and out / trial.start.name / "model.keras",
-        verbose=verbose,
-    )  # fmt: skip
+    run = training.train(**arguments(trial, out) | {"data": dataset, "verbose": verbose})
     subject = measures.Subject(
         run,
         dataset.limit(experiment.limit) if experiment.limit else dataset,

@@ -51,8 +51,8 @@ def tuning() -> str:
         other += ["0-255" * (name.startswith("alexnet-cifar") and recipe["clip_norm"] is None)]
         decay = max(recipe["decay"].values(), default=0)
         rows.append((
-            name, "held out" if held_out else "test", recipe["epochs"], recipe["rate"], f"{decay:g}",
-            recipe["options"].get("dropout", ""), "".join(other),
+            name, "held out" if held_out else "test", recipe["epochs"], recipe["rate"],
+            f"{decay:g}", recipe["options"].get("dropout", ""), "".join(other),
             f"{record['history'][-1]['error']:.2f}", f"{record['test']['error']:.2f}",
         ))  # fmt: skip
     return terminal.table(rows, 2)

@@ -4,12 +4,13 @@ import html
 import math
 import textwrap
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from convbook.claims.claim import CONTRADICTED, HELD
 from convbook.claims.results import Result
 
+LEFT = 'style="text-align: left"'  # inline, since Colab has no style sheet of ours
 MARKS = {HELD: "✓ ", CONTRADICTED: "✗ "}
 
 
@@ -21,6 +22,11 @@ def effect(result: Result) -> str:
         return "not reached"
     interval = f" ({estimate.low:.2f} to {estimate.high:.2f})" * (estimate.low < estimate.high)
     return f"{estimate.value:.2f}{interval}"
+
+
+def _value(result: Result) -> str:
+    value, _, interval = effect(result).partition(" (")
+    return value + f"<br><small>{interval.rstrip(')')}</small>" * bool(interval)
 
 
 def _figure(result: Result) -> str:
@@ -45,10 +51,19 @@ class Table(Sequence[Result]):
 
     Attributes:
         origin: "Recorded" or "Just computed".
+        fresh: Results that were just computed, to show beside recorded ones.
     """
 
     results: tuple[Result, ...]
     origin: str
+    fresh: tuple[Result, ...] = ()
+
+    def beside(self, fresh: "Table") -> "Table":
+        """This table with a further column, for what was just computed."""
+        return replace(self, fresh=fresh.results)
+
+    def _fresh(self, result: Result) -> list[Result]:
+        return [other for other in self.fresh if other.claim == result.claim]
 
     def __len__(self) -> int:
         return len(self.results)
@@ -66,25 +81,27 @@ class Table(Sequence[Result]):
             yield from textwrap.wrap(text, 96, initial_indent="    ", subsequent_indent="    ")
             if not result.estimate:
                 yield f"    {result.command}"
+            for other in self._fresh(result):
+                yield f"    Just computed, {other.scale}: {effect(other)}, {other.verdict}"
 
     def __repr__(self) -> str:
         return "\n".join(self._lines())
 
     def _repr_html_(self) -> str:
-        def cell(main: str, small: str = "", code: str = "") -> str:
-            parts = [html.escape(main), small and f"<small>{html.escape(small)}</small>"]
-            parts.append(code and f"<small><code>{html.escape(code)}</code></small>")
-            return f'<td style="text-align: left">{"<br>".join(filter(None, parts))}</td>'
-
-        names = ("Claim", "Paper", f"{self.origin} (95% interval)", "Verdict")
-        rows = ["".join(f'<th style="text-align: left">{name}</th>' for name in names)]
+        names = ["Paper", f"{self.origin} (95%)", "Verdict", *["Just computed"] * bool(self.fresh)]
+        rows = [f"<tr>{''.join(f'<th {LEFT}>{name}</th>' for name in ['Effect', *names])}</tr>"]
         for result in self:
-            claim, (value, _, interval) = result.claim, effect(result).partition(" (")
-            small = f"{claim.source[0].upper()}{claim.source[1:]}. {claim.effect}. "
-            rows.append(
-                cell(claim.statement, small + _conditions(result), result.command)
-                + cell(_figure(result))
-                + cell(value, interval.rstrip(")"))
-                + cell(MARKS.get(result.verdict, "") + result.verdict)
-            )
-        return '<table class="claims">\n' + "".join(f"<tr>{r}</tr>\n" for r in rows) + "</table>"
+            claim = result.claim
+            statement = f"<b>{html.escape(claim.statement)}</b> ({html.escape(claim.source)})"
+            cells = [html.escape(claim.effect), _figure(result), _value(result)]
+            cells.append(MARKS.get(result.verdict, "") + result.verdict)
+            for other in self._fresh(result):
+                cells.append(_value(other) + f"<br>{other.verdict}" * (other.scale != "quick"))
+            small = f"{html.escape(_conditions(result))} <code>{result.command}</code>"
+            wide = f'<td colspan="{len(names) + 1}" {LEFT}>'
+            rows += [
+                f'<tr class="statement">{wide}{statement}</td></tr>',
+                f"<tr>{''.join(f'<td {LEFT}>{cell}</td>' for cell in cells)}</tr>",
+                f"<tr>{wide}<small>{small}</small></td></tr>",
+            ]
+        return "\n".join(['<table class="claims">', *rows, "</table>"])

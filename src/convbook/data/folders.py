@@ -102,10 +102,10 @@ class Decoded:
 
 
 def _decode(
-    parts: Sequence[dict[str, list[Path]]], classes: Sequence[str], frame: Callable | Frame
+    parts: Sequence[dict[str, list[str]]], classes: Sequence[str], frame: Callable | Frame
 ) -> Decoded:
     numbers = {name: number for number, name in enumerate(classes)}
-    pairs = [(str(p), numbers[name]) for part in parts for name in part for p in part[name]]
+    pairs = [(p, numbers[name]) for part in parts for name in part for p in part[name]]
     files, labels = zip(*pairs, strict=True)
     frame = frame(_common_shape(files)) if callable(frame) else frame
     return Decoded(files, np.array(labels, "int32"), frame)
@@ -115,9 +115,9 @@ def _remarks(found: layout.Layout, decoded: Decoded) -> None:
     for note in found.notes:
         _say(note)
     if others := found.others:
-        kinds = Counter(path.suffix.lower() or "no suffix" for path in others).most_common(5)
+        kinds = Counter(Path(path).suffix.lower() or "no suffix" for path in others).most_common(5)
         listed = ", ".join(f"{count} {kind}" for kind, count in kinds)
-        _say(f"Left out {len(others)} files that are no images ({listed}), such as {others[0]}.")
+        _say(f"Left out what is no image ({listed}), such as {others[0]}.")
     first: dict[int, int] = {}
     for row in decoded.readable:
         other = first.setdefault(int(decoded.pictures[row]), row)

@@ -73,23 +73,23 @@ def _unwrap(folder: Path, classes: frozenset[str] = frozenset()) -> Path:
 class Layout:
     """Image files by class. `test` is empty unless the folder has a ready-made split."""
 
-    train: dict[str, list[Path]] = field(default_factory=dict)
-    test: dict[str, list[Path]] = field(default_factory=dict)
-    others: list[Path] = field(default_factory=list)
+    train: dict[str, list[str]] = field(default_factory=dict)
+    test: dict[str, list[str]] = field(default_factory=dict)
+    others: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
-    def classes_in(self, folder: Path) -> dict[str, list[Path]]:
+    def classes_in(self, folder: Path) -> dict[str, list[str]]:
         folders, loose = _level(folder)
         if loose:
             raise ConvbookError(
                 f"{folder} has {len(loose)} loose images with no class, such as {loose[0].name}: "
                 "put each image in a subfolder that is named for its class."
             )
-        found: dict[str, list[Path]] = {}
+        found: dict[str, list[str]] = {}
         for subfolder in folders:
             images = found.setdefault(_class_name(subfolder), [])
             for path in walk(subfolder, frozenset([folder.resolve()])):
-                (images if is_image(path) else self.others).append(path)
+                (images if is_image(path) else self.others).append(str(path))
         return dict(sorted(found.items()))
 
 

@@ -82,7 +82,7 @@ def _as_shown(image: Image.Image, profile: bytes | None) -> Image.Image:
     if profile and image.mode != "L":
         try:
             target = ImageCms.createProfile("sRGB")
-            image = ImageCms.profileToProfile(image, io.BytesIO(profile), target, outputMode="RGB")  # type: ignore[arg-type,assignment]
+            image = ImageCms.profileToProfile(image, io.BytesIO(profile), target, outputMode="RGB")  # type: ignore[assignment]
         except ImageCms.PyCMSError:
             pass  # viewers too ignore a profile that is damaged, or for another colour space
     if alpha:

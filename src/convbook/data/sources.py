@@ -57,3 +57,8 @@ def load(
             f"Reading {name} needs {error.name}: install it, or pass `data.from_arrays(...)`."
         ) from error
     return tfds.load(name)
+
+
+def example_photos() -> dict[str, Path]:
+    """Four photos that are free for any use, by their subject. `sample/photos/CREDITS` has more."""
+    return {path.stem: path for path in sorted(Path(__file__).parent.glob("sample/photos/*.jpg"))}

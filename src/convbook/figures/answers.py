@@ -1,6 +1,5 @@
 """Pictures of what a model answers: for one image, and for a whole test split."""
 
-import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -60,7 +59,7 @@ def predictions(model: keras.Model, answers: Sequence[Prediction]) -> Iterator[F
     for answer in answers:
         image = photos.read(answer.path, (SHOWN_SIDE, SHOWN_SIDE * frame[1] // frame[0], 3))
         image = image[margin : -margin or None, margin : -margin or None]
-        figure, (axes,) = style.panels(1, 3 if maps else 2, (7.5 if maps else 5, 2.7))
+        figure, (axes,) = style.panels(1, 3 if maps else 2, (7.5 if maps else 5, 2.85))
         _show(axes[0], image)
         axes[0].set_title(_short(answer.path.name, 32), fontsize=9, **style.users_text())
         _bars(axes[-1], answer.classes)
@@ -102,7 +101,6 @@ def mistakes(assessment: Assessment, count: int = 8) -> Figure:
         panel.set_axis_off()
     for panel, mistake in zip(axes, assessment.mistakes(count), strict=False):
         _show(panel, assessment.split.image(mistake["index"]))
-        lines = (_short(mistake["label"], 14), f"taken for {_short(mistake['predicted'], 14)}")
-        title = "\n".join(textwrap.fill(line, 14) for line in lines)
+        title = "\ntaken for\n".join(_short(mistake[key], 14) for key in ("label", "predicted"))
         panel.set_title(title, fontsize=8, **style.users_text())
     return figure

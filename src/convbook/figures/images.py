@@ -21,7 +21,9 @@ def gallery(
         width: In inches.
     """
     columns = max(map(len, rows))
-    height = (width - 0.9 * bool(labels)) / columns * len(rows) + 0.25 * bool(titles)
+    tall, wide = np.squeeze(np.asarray(rows[0][0])).shape[:2]
+    side = (width - 0.9 * bool(labels)) / columns * tall / wide
+    height = side * len(rows) + 0.25 * bool(titles)
     figure, axes = style.panels(len(rows), columns, (width, height))
     for panel in axes.flat:
         panel.set(xticks=[], yticks=[], frame_on=False)
@@ -46,9 +48,9 @@ def filters(kernel: np.ndarray, labels: Sequence[str], columns: int = 16) -> Fig
     tiles = 0.5 + tiles / (2 * np.abs(tiles).max((1, 2, 3), keepdims=True))
     tiles = np.pad(tiles, [(0, 0), (0, 1), (0, 1), (0, 0)], constant_values=1)
     rows = len(tiles) // columns
-    figure, axes = style.panels(len(labels), 1, (8, 7.1 * rows / columns + 0.2))
+    figure, axes = style.panels(len(labels), 1, (8, 6.7 * rows / columns + 0.2))
     for panel, label, own in zip(axes[:, 0], labels, np.split(tiles, len(labels)), strict=True):
-        mosaic = np.vstack([np.hstack(row) for row in np.split(own, len(own) // columns)])
+        mosaic = np.vstack([np.hstack(list(row)) for row in np.split(own, len(own) // columns)])
         panel.imshow(np.squeeze(mosaic), cmap="gray", vmin=0, vmax=1, interpolation="nearest")
         panel.set(xticks=[], yticks=[], frame_on=False)
         panel.set_ylabel(label, fontsize=9, rotation=0, ha="right", va="center")

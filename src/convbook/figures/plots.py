@@ -18,6 +18,7 @@ def lines(x: Any, series: Mapping[str, Any], xlabel: str, ylabel: str) -> Figure
     for (name, y), (colour, dashes) in zip(series.items(), looks[: len(series)], strict=True):
         panel.plot(x, y, color=colour, linestyle=dashes, label=name)
     panel.set(xlabel=xlabel, ylabel=ylabel)
+    panel.xaxis.get_major_locator().set_params(integer=True)
     panel.legend(frameon=False)
     return figure
 
@@ -54,7 +55,7 @@ def feature_reuse(model: keras.Model) -> Figure:
         panel.set_xticks(range(len(table)), [*layers, "\nnext"])
         panel.set_yticks(range(len(table)), ["input", *layers])
         panel.set(title=f"block {number}", xlabel="target layer")
-        panel.tick_params(labelsize=7)
+        panel.tick_params(labelsize=6)
     axes[0].set_ylabel("source of the maps")
     figure.colorbar(image, ax=axes, shrink=0.7, label="relative weight")
     return figure

@@ -22,8 +22,9 @@ def is_name(source: str | Path) -> bool:
 
 def _download() -> Path:
     import huggingface_hub as hub
+    from huggingface_hub import constants
 
-    by_hand = Path(hub.constants.HF_HOME) / "convbook" / "densenet121.tv_in1k.safetensors"
+    by_hand = Path(constants.HF_HOME) / "convbook" / "densenet121.tv_in1k.safetensors"
     if by_hand.is_file():
         return by_hand
     if isinstance(cached := hub.try_to_load_from_cache(REPOSITORY, FILE), str):

@@ -118,14 +118,13 @@ def _locally_connected(layer: layers.LocallyConnected, x: Tensor) -> Tensor:
 
 @rewrite.register
 def _mean_image(layer: preprocessing.MeanImage, x: Tensor) -> Tensor:
-    mean = layer.mean.numpy()
-    return stock.Normalization((1, 2, 3), mean.tolist(), np.ones_like(mean).tolist())(x)
+    return stock.Rescaling(1.0, (-layer.mean.numpy()).tolist())(x)
 
 
 @rewrite.register
 def _standardize(layer: preprocessing.Standardize, x: Tensor) -> Tensor:
     mean, std = layer.get_weights()
-    return stock.Normalization(-1, mean.tolist(), (std**2).tolist())(x)
+    return stock.Rescaling((1 / std).tolist(), (-mean / std).tolist())(x)
 
 
 @rewrite.register

@@ -13,6 +13,7 @@ import keras
 from convbook import startup
 from convbook.errors import ConvbookError, check_choice
 from convbook.layers import backend
+from convbook.layers.backend import Tensor
 from convbook.models.stock import as_stock
 from convbook.training import pretrained
 from convbook.training.classifier import classes_of
@@ -26,19 +27,25 @@ def _convert(model: keras.Model, kind: str, path: Path) -> None:
         return
     tf = backend.tf
     signature = [tf.TensorSpec(model.input_shape, "float32", name="pixels")]
+
+    def named(pixels: Tensor) -> dict[str, Tensor]:
+        return {"logits": model(pixels)}
+
     if kind == "onnx":
         import tf2onnx
 
-        function = tf.function(lambda pixels: {"logits": model(pixels)}, autograph=False)
+        function = tf.function(named, autograph=False)
         tf2onnx.convert.from_function(function, signature, opset=17, output_path=str(path))
         return
     archive = keras.export.ExportArchive()
     archive.track(model)
-    archive.add_endpoint("serve", lambda pixels: model(pixels), signature)
+    archive.add_endpoint("serving_default", named, signature)
+    if kind == "saved-model":  # as `keras.Model.export` has it
+        archive.add_endpoint("serve", lambda pixels: model(pixels), signature)
     folder = path if kind == "saved-model" else path.with_name("saved")
     archive.write_out(str(folder), verbose=False)
     if kind == "litert":
-        converter = tf.lite.TFLiteConverter.from_saved_model(str(folder), ["serve"])
+        converter = tf.lite.TFLiteConverter.from_saved_model(str(folder))
         path.write_bytes(converter.convert())
 
 

@@ -2,7 +2,7 @@
 
 import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import keras
@@ -62,7 +62,7 @@ class Job:
     folder: RunFolder | None = None
     save_seconds: float = math.inf
     logs: bool = False
-    _drawn: float = -math.inf
+    _drawn: float = field(default_factory=time.monotonic)
 
     def say(self, message: str) -> None:
         if self.verbose:

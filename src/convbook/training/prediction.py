@@ -34,8 +34,9 @@ class Prediction:
 def _files(paths: Sequence[str | Path]) -> Iterator[Path | Prediction]:
     for path in map(Path, paths):
         if path.is_dir():
-            empty = Prediction(path, fault="it is a folder with no images")
-            yield from list(filter(layout.is_image, layout.walk(path))) or [empty]
+            yield from (images := list(filter(layout.is_image, layout.walk(path))))
+            if not images:
+                yield Prediction(path, fault="it is a folder with no images")
         else:
             yield path if path.exists() else Prediction(path, fault="there is no such file")
 

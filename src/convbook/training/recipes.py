@@ -198,5 +198,5 @@ def recipe_for(model: str, name: str = "short", data: str = "sample") -> Recipe:
     if name == "head":
         return replace(recipe, name=name, batch_size=32, rate=0.01, clip_norm=None)
     if name == "fine-tune":
-        return replace(recipe, name=name, batch_size=32, rate=recipe.rate / 10)
+        return replace(recipe, name=name, batch_size=32, rate=0.02)
     return recipe

@@ -93,7 +93,8 @@ class Features(Predictor):
 
     def of(self, split: Split, batch_size: int, verbose: bool) -> DiskSplit:
         """The features of a split, as images of one pixel."""
-        rows, labels = Rows((1, 1, self.width), "float32", len(split)), []
+        rows = Rows((1, 1, self.width), "float32", len(split))
+        labels: list[int] = []
         with terminal.progress_bar(len(split), 0, verbose) as bar:
             for batch in split.batches(self.engine.plan(batch_size), self.frame):
                 features, own = self(batch)

@@ -1,0 +1,38 @@
+"""Write the repository's URL wherever it is needed: python scripts/address.py URL [BRANCH]
+
+That is `_config.yml`, for the site's launch buttons, and in each notebook its link to Colab and
+its setup cell. With "" for the URL, the links lead to Colab's upload page.
+"""
+
+import re
+import sys
+from pathlib import Path
+
+import nbformat
+
+UPLOAD = "https://colab.research.google.com/#upload=true"
+
+url, branch = sys.argv[1].rstrip("/").removesuffix(".git"), [*sys.argv[2:], "main"][0]
+github = re.fullmatch(r"https://github\.com/([\w.-]+/[\w.-]+)", url)
+if (url and not github) or not re.fullmatch(r"[\w./-]+", branch):
+    sys.exit("Colab opens notebooks from GitHub: give https://github.com/OWNER/NAME and a branch.")
+
+config = Path("_config.yml")
+text = re.sub(
+    r"(?m)^  url: .*\n  branch: .*", f'  url: "{url}"\n  branch: {branch}', config.read_text()
+)
+colab = "{colab_url: https://colab.research.google.com}" if url else "{}"
+config.write_text(re.sub(r"launch_buttons: .*", f"launch_buttons: {colab}", text))
+
+for path in Path("book").glob("*.ipynb"):
+    link = UPLOAD
+    if github:
+        link = (
+            f"https://colab.research.google.com/github/{github[1]}/blob/{branch}/{path.as_posix()}"
+        )
+    notebook = nbformat.read(path, as_version=4)
+    for cell in notebook.cells:
+        cell.source = re.sub(r"\[Open in Colab\]\(.*\)", f"[Open in Colab]({link})", cell.source)
+        source = url and f"{url}@{branch}"
+        cell.source = re.sub(r'(?m)^REPOSITORY = ".*"', f'REPOSITORY = "{source}"', cell.source)
+    nbformat.write(notebook, path)
