@@ -21,7 +21,9 @@ def _entries(folder: Path) -> list[Path]:
     try:
         return sorted(path for path in folder.iterdir() if not JUNK.fullmatch(path.name))
     except OSError as error:
-        raise ConvbookError(f"{folder} cannot be read ({error.strerror}): mend that.") from error
+        raise ConvbookError(
+            f"{folder} cannot be read ({error.strerror}): check its name and permissions."
+        ) from error
 
 
 def walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
