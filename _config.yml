@@ -3,12 +3,6 @@ author: The convbook contributors
 copyright: "2027"
 only_build_toc_files: true
 
-# `make address URL=...` fills this in, and copies it to the notebooks.
-repository:
-  url: ""
-  branch: main
-  path_to_book: book
-
 execute:
   execute_notebooks: force
   allow_errors: false
@@ -19,6 +13,7 @@ parse:
 
 html:
   home_page_in_navbar: true
+  use_multitoc_numbering: false  # nothing is numbered, and it would bar parallel builds
 
 sphinx:
   extra_extensions:
@@ -28,6 +23,7 @@ sphinx:
   local_extensions:
     always_run: book/_ext
     api_page: book/_ext
+    no_thebe: book/_ext
     two_at_once: book/_ext
   config:
     nb_execution_raise_on_error: true
@@ -38,5 +34,9 @@ sphinx:
     default_role: code
     napoleon_use_ivar: true
     html_theme_options:
+      # `make address URL=...` fills in these three, and copies the address to the notebooks.
+      repository_url: ""
+      repository_branch: main
       launch_buttons: {}
+      path_to_docs: book
       navbar_persistent: []  # the sidebar has the search button

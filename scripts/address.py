@@ -18,11 +18,15 @@ if (url and not github) or not re.fullmatch(r"[\w./-]+", branch):
     sys.exit("Colab opens notebooks from GitHub: give https://github.com/OWNER/NAME and a branch.")
 
 config = Path("_config.yml")
-text = re.sub(
-    r"(?m)^  url: .*\n  branch: .*", f'  url: "{url}"\n  branch: {branch}', config.read_text()
-)
-colab = "{colab_url: https://colab.research.google.com}" if url else "{}"
-config.write_text(re.sub(r"launch_buttons: .*", f"launch_buttons: {colab}", text))
+settings = {
+    "repository_url": f'"{url}"',
+    "repository_branch": branch,
+    "launch_buttons": "{colab_url: https://colab.research.google.com}" if url else "{}",
+}
+text = config.read_text("utf-8")
+for key, value in settings.items():
+    text = re.sub(f"{key}: .*", f"{key}: {value}", text)
+config.write_text(text, "utf-8")
 
 for path in Path("book").glob("*.ipynb"):
     link = UPLOAD

@@ -114,7 +114,13 @@ def test_reproduce_shares_resumes_and_reports_what_fails(tiny, command, tmp_path
     assert "no claim called 'tow': try two" in command("reproduce", "tow")[2]
 
 
-NOT_RECORDED = [result.claim for result in claims.recorded() if not result.estimate]
+# One claim for each network and recipe. Those that differ only in their data take the same steps.
+NOT_RECORDED = {
+    repr((reading.experiment.model, reading.experiment.recipe, reading.together)): result.claim
+    for result in claims.recorded()
+    if not result.estimate
+    for reading in result.claim.paper.readings
+}.values()
 
 
 def test_the_claims_that_no_chapter_runs_run_at_the_quick_scale():
@@ -131,6 +137,8 @@ def test_a_paper_command_takes_a_few_steps_with_its_full_network(claim, tmp_path
     for trial in runner.schedule(statistic.readings):
         start = trial.experiment.start and trial.experiment.start.but(epochs=1, batch_size=2)
         trial = replace(trial, experiment=trial.experiment.but(rate=1e-5, start=start))
-        record = runner.carry_out(trial, easy(4, 2, side=32), tmp_path)
+        record = runner.carry_out(
+            trial, replace(easy(4, 2, side=32), name=trial.experiment.data), tmp_path
+        )
         assert runner.complete(trial, record)
         assert np.isfinite(record["history"][0]["loss"])

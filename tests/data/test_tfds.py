@@ -158,8 +158,8 @@ def test_a_failed_or_stalled_download_ends_soon_and_spoils_nothing(monkeypatch, 
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("cifar-ten", "no dataset called"),
-        ("cifar11", "no dataset called"),
+        ("cifar-ten", "no folder or dataset called"),
+        ("cifar11", "no folder or dataset called"),
         ("iris", "not a set of"),
     ],
 )

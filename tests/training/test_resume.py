@@ -65,7 +65,12 @@ def test_signals_stop_between_steps_and_lose_nothing(tmp_path, monkeypatch, unbr
     assert [path.read_text() for path in mine] == ["mine", "mine"]
 
 
+def test_epochs_that_come_fast_do_not_each_get_a_checkpoint(tmp_path, monkeypatch):
+    assert [int(path.stem[5:]) for path in interrupt(tmp_path, monkeypatch, 20)] == [6, 20]
+
+
 def test_a_damaged_checkpoint_gives_way_to_the_one_before(tmp_path, monkeypatch, unbroken, capsys):
+    monkeypatch.setattr("convbook.training.loop.BETWEEN_EPOCHS", 0)
     newest = interrupt(tmp_path, monkeypatch, 15)[-1]
     whole = newest.read_bytes()
     flipped = bytearray(whole)

@@ -115,10 +115,11 @@ def test_a_failed_run_says_why_and_leaves_no_result(tmp_path, changes, message):
 
 def test_top_1_and_top_5():
     probabilities = plain.softmax(np.tile(np.arange(8.0), (4, 1)))
-    assert score(probabilities, np.array([7, 6, 3, 2])) == {
+    assert score(probabilities, np.array([7, 6, 3, 2]), "abcdefgh") == {
         "error": 75,
         "top5_error": 25,
         "count": 4,
+        "per_class": {name: {"error": 100 * (name != "h"), "count": 1} for name in "cdgh"},
     }
 
 
@@ -159,7 +160,9 @@ def test_an_ensemble_averages_probabilities_and_matches_classes_by_name():
 
 def test_the_frame_suits_the_model():
     def frame(model, side):
-        return classifier.choose_frame(model, training.recipe_for(model), easy(1, 1, side).train)
+        return classifier.choose_frame(
+            model, training.recipe_for(model), easy(1, 1, side).train.shape
+        )
 
     assert frame("densenet-bc-100-12", 224) == (32, 32, 3)
     assert frame("densenet-bc-100-12", 28) == (28, 28, 3)

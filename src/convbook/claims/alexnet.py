@@ -146,17 +146,17 @@ CLAIMS = (
     Claim(
         "alexnet-imagenet", "The top-1 error on ILSVRC-2010 is 37.5%.", "Table 1",
         "Ten-crop test error, %", 37.5, paper=Error(Reading(ILSVRC_2010, "ten_crop_error")),
-        rule=Reaches(), needs="Needs ILSVRC-2010 as an image folder `ilsvrc-2010`.",
+        rule=Reaches(), needs="Needs ILSVRC-2010 as a folder called ilsvrc-2010.",
     ),
     Claim(
         "alexnet-imagenet-top5", "The top-5 error on ILSVRC-2010 is 17.0%.", "Table 1",
         "Ten-crop top-5 error, %", 17.0, paper=Error(Reading(ILSVRC_2010, "ten_crop_top5_error")),
-        rule=Reaches(), needs="Needs ILSVRC-2010 as an image folder `ilsvrc-2010`.",
+        rule=Reaches(), needs="Needs ILSVRC-2010 as a folder called ilsvrc-2010.",
     ),
     Claim(
         "alexnet-seven", "Seven nets have 15.4% top-5 error on ILSVRC-2012.", "Table 2",
         "Ten-crop top-5 error, %", 15.4, rule=Reaches(),
         paper=Error(SEVEN),
-        needs="Needs ILSVRC-2012, and the 2011 release as an image folder `imagenet-fall-2011`.",
+        needs="Needs ILSVRC-2012, and the 2011 release as a folder called imagenet-fall-2011.",
     ),
 )  # fmt: skip

@@ -45,7 +45,7 @@ CLAIMS = (
     Claim(
         "nin-mnist", "NIN has 0.47% error on MNIST, without augmentation.", "Table 4",
         "Test error, %", 0.47, Error(MNIST), _published("nin-mnist", "nin-mnist", "mnist"),
-        Reaches(),
+        Reaches(), needs="Needs hours on a CPU. The paper gives no schedule for MNIST.",
     ),
     Claim(
         "nin-cifar", "NIN has 8.81% error on CIFAR-10, with shifts and mirror images.", "Table 1",

@@ -11,7 +11,7 @@ from convbook.claims.claim import CONTRADICTED, HELD
 from convbook.claims.results import Result
 
 LEFT = 'style="text-align: left"'  # inline, since Colab has no style sheet of ours
-MARKS = {HELD: "✓ ", CONTRADICTED: "✗ "}
+MARKS = {HELD: "✓&nbsp;", CONTRADICTED: "✗&nbsp;"}
 
 
 def effect(result: Result) -> str:
@@ -88,19 +88,25 @@ class Table(Sequence[Result]):
         return "\n".join(self._lines())
 
     def _repr_html_(self) -> str:
-        names = ["Paper", f"{self.origin} (95%)", "Verdict", *["Just computed"] * bool(self.fresh)]
-        rows = [f"<tr>{''.join(f'<th {LEFT}>{name}</th>' for name in ['Effect', *names])}</tr>"]
+        names = ["Paper", f"{self.origin} (95%)", "Verdict"]
+        if self.fresh:
+            names.append(
+                "Just computed" + " (quick: only noise)" * (self.fresh[0].scale == "quick")
+            )
+        rows = [f"<tr>{''.join(f'<th {LEFT}>{name}</th>' for name in names)}</tr>"]
         for result in self:
             claim = result.claim
-            statement = f"<b>{html.escape(claim.statement)}</b> ({html.escape(claim.source)})"
-            cells = [html.escape(claim.effect), _figure(result), _value(result)]
-            cells.append(MARKS.get(result.verdict, "") + result.verdict)
+            statement, source, what = map(
+                html.escape, (claim.statement, claim.source, claim.effect)
+            )
+            verdict = MARKS.get(result.verdict, "") + result.verdict
+            cells = [_figure(result), _value(result), verdict]
             for other in self._fresh(result):
                 cells.append(_value(other) + f"<br>{other.verdict}" * (other.scale != "quick"))
             small = f"{html.escape(_conditions(result))} <code>{result.command}</code>"
-            wide = f'<td colspan="{len(names) + 1}" {LEFT}>'
+            wide = f'<td colspan="{len(names)}" {LEFT}>'
             rows += [
-                f'<tr class="statement">{wide}{statement}</td></tr>',
+                f'<tr class="statement">{wide}<b>{statement}</b> ({source})<br>{what}:</td></tr>',
                 f"<tr>{''.join(f'<td {LEFT}>{cell}</td>' for cell in cells)}</tr>",
                 f"<tr>{wide}<small>{small}</small></td></tr>",
             ]
