@@ -8,7 +8,7 @@ from helpers import TENSORFLOW, close, easy, finish, launch, same_weights
 
 from convbook import ConvbookError, data, preprocessing, training
 from convbook.training import Recipe, classifier, hardware
-from convbook.training.evaluation import score
+from convbook.training.assessment import score
 
 
 @pytest.fixture(scope="module")
