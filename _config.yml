@@ -13,7 +13,6 @@ parse:
 
 html:
   home_page_in_navbar: true
-  use_multitoc_numbering: false  # nothing is numbered, and it would bar parallel builds
 
 sphinx:
   extra_extensions:
@@ -24,7 +23,6 @@ sphinx:
     always_run: book/_ext
     api_page: book/_ext
     no_thebe: book/_ext
-    two_at_once: book/_ext
   config:
     nb_execution_raise_on_error: true
     nb_execution_show_tb: true

@@ -7,6 +7,5 @@ come from the library, which Sphinx does not watch.
 from typing import Any
 
 
-def setup(app: Any) -> dict[str, bool]:
+def setup(app: Any) -> None:
     app.connect("env-get-outdated", lambda app, env, added, changed, removed: env.found_docs)
-    return {"parallel_read_safe": True}

@@ -19,7 +19,6 @@ def signature(app: Any, kind: str, name: str, thing: Any, *_: Any) -> tuple[str,
     return f"({', '.join(str(p.replace(annotation=p.empty)) for p in parameters)})", None
 
 
-def setup(app: Any) -> dict[str, bool]:
+def setup(app: Any) -> None:
     app.connect("source-read", start_quietly)
     app.connect("autodoc-process-signature", signature)
-    return {"parallel_read_safe": True}

@@ -8,6 +8,5 @@ def strip(app: Any, page: str, template: str, context: dict[str, Any], tree: Any
     scripts[:] = [s for s in scripts if "thebe" not in f"{s.filename}{s.attributes}".lower()]
 
 
-def setup(app: Any) -> dict[str, bool]:
+def setup(app: Any) -> None:
     app.connect("html-page-context", strip, priority=900)
-    return {"parallel_read_safe": True}

@@ -55,7 +55,9 @@ def arguments(trial: Trial, out: Path) -> dict[str, Any]:
 def carry_out(trial: Trial, dataset: Dataset, out: Path, verbose: bool = False) -> dict[str, Any]:
     """Train in a folder below `out`, or go on training there; then measure what is missing."""
     experiment, folder = trial.experiment, out / trial.name
-    run = training.train(**dict(arguments(trial, out), data=dataset), verbose=verbose)
+    settings = arguments(trial, out)
+    settings["data"] = dataset
+    run = training.train(**settings, verbose=verbose)
     subject = measures.Subject(
         run,
         dataset.limit(experiment.limit) if experiment.limit else dataset,
