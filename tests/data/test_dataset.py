@@ -20,7 +20,9 @@ def test_the_sample_is_balanced_small_and_credited():
         x.tobytes() for x in sample.test.images
     }
     folder = resources.files("convbook.data") / "sample"
-    assert all(len(file.read_bytes()) < 6e6 for file in folder.iterdir())
+    assert all(file.stat().st_size < 6e6 for file in folder.rglob("*"))
+    credits = (folder / "photos" / "CREDITS").read_text()
+    assert [path.name in credits for path in data.example_photos().values()] == [True] * 4
     assert "Zalando" in (folder / "LICENSE").read_text()
 
 
