@@ -1,6 +1,8 @@
 """What several test files share."""
 
+import contextlib
 import os
+import resource
 import subprocess
 import sys
 import time
@@ -154,3 +156,31 @@ def photo_folder(root, counts, seed=0):
             pixels[..., index % 3] += 150
             Image.fromarray(pixels).save(root / name / f"{number}.png")
     return root
+
+
+def scene(seed, size=(96, 72)):
+    """A smooth picture that no other seed gives."""
+    coarse = np.random.default_rng(seed).integers(0, 256, (6, 8, 3), "uint8")
+    return Image.fromarray(coarse).resize(size, Image.Resampling.BICUBIC)
+
+
+def save(image, path, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    (Image.fromarray(image) if isinstance(image, np.ndarray) else image).save(path, **options)
+
+
+@contextlib.contextmanager
+def little_room(size):
+    """No file can grow beyond `size` bytes, as on a full disk."""
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def linear(input_shape, num_classes):
+    """A network that trains in a moment, and can see where in the image something is."""
+    layers = [keras.layers.AveragePooling2D(2), keras.layers.Flatten()]
+    return chain(input_shape, [*layers, keras.layers.Dense(num_classes)])

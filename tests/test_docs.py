@@ -43,9 +43,9 @@ def folder(tmp_path_factory):
 def small(monkeypatch):
     module = sys.modules["convbook.training.train"]
 
-    def set_up(network, data, out, recipe, weights, changes, settings, verbose, real=module.set_up):
+    def set_up(network, data, out, recipe, weights, changes, settings, *rest, real=module.set_up):
         changes, settings = changes | {"epochs": 1}, settings | {"limit": 16}
-        return real(network, data, out, recipe, weights, changes, settings, verbose)
+        return real(network, data, out, recipe, weights, changes, settings, *rest)
 
     def stand_in(name):
         images = easy(16, 16, side=32)

@@ -36,7 +36,11 @@ def test_a_model_from_a_folder_opens_and_knows_its_files(capsys):
     model = training.load(STORED / "folder" / "run")
     close(model(easy(side=32).test.images[:4]), np.load(STORED / "folder" / "logits.npy"), 1e-4)
     record = json.loads((STORED / "folder" / "run" / "record.json").read_bytes())
-    assert training.evaluate(model, STORED / "folder" / "photos") == record["test"]
+    test = training.evaluate(model, STORED / "folder" / "photos")
+    assert (test["error"], test["count"]) == (record["test"]["error"], record["test"]["count"])
+    for name, own in record["test"]["per_class"].items():
+        assert own.items() <= test["per_class"][name].items()
+    assert not model.framing.whole
     assert "Left out 24 images" in capsys.readouterr().err
 
 
@@ -65,3 +69,24 @@ def test_fine_tuning_resumes_with_the_network_that_it_began_with(tmp_path, capsy
         )
         assert message in capsys.readouterr().out
         close(run.model(easy().test.images), np.load(stored / "logits.npy"), 1e-2)
+
+
+def test_a_run_on_a_folder_resumes_with_its_split_and_its_defaults(tmp_path, capsys):
+    folder = shutil.copytree(STORED / "folder" / "interrupted", tmp_path / "run")
+    settings = SETTINGS | {"batch_size": 8, "holdout": 5}
+    for message in ("Resuming after step 4.", "This run has already finished."):
+        run = training.train("densenet-bc-10-2", STORED / "folder" / "photos", folder, **settings)
+        assert message in capsys.readouterr().out
+        expected = np.load(STORED / "folder" / "resumed-logits.npy")
+        close(run.model(easy(side=32).test.images[:4]), expected, 1e-2)
+
+
+def test_the_files_that_an_old_model_knows_stay_out_of_a_fine_tuned_ones_errors(tmp_path):
+    photos = shutil.copytree(STORED / "folder" / "photos", tmp_path / "photos")
+    source = STORED / "folder" / "run"
+    unseen = training.assess(source, photos).split
+    name = json.loads((source / "record.json").read_bytes())["settings"]["model"]
+    run = training.train(name, photos, weights=source, epochs=1)
+    tested = training.assess(run.model, photos).split
+    assert len(tested) == run.record["test"]["count"] >= 3
+    assert set(map(tested.name_of, range(len(tested)))) <= set(map(unseen.name_of, range(6)))

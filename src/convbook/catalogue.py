@@ -15,6 +15,7 @@ class Family:
         function: The module in `convbook.models`, and its function that makes the layers.
         batch_norm: Whether it has batch normalisation, which allows a higher learning rate.
         dense_head: Whether it ends in a dense layer, which can be fine-tuned on its own.
+        any_size: Whether it pools globally, so that its weights suit images of any size.
         short_options: The options that the `short` recipe sets.
         quick_changes: The changes to options and recipe with which it learns in seconds.
         head_options: The options that bear on nothing but the last layer, when that alone is new.
@@ -23,6 +24,7 @@ class Family:
     function: str
     batch_norm: bool = False
     dense_head: bool = True
+    any_size: bool = False
     short_options: dict[str, Any] = field(default_factory=dict)
     quick_changes: dict[str, Any] = field(default_factory=dict)
     head_options: tuple[str, ...] = ("init",)
@@ -33,13 +35,14 @@ ALEXNET_CIFAR = Family("alexnet.alexnet_cifar", short_options={"init": "he"})
 NIN = Family(
     "nin.nin",
     dense_head=False,
+    any_size=True,
     short_options={"init": "he", "activate_classes": False, "dropout": 0.1},
     quick_changes={"width": 0.25, "init": "he", "activate_classes": False, "clip_norm": 2.0},
     head_options=("init", "activate_classes"),
 )
 NIN_BASELINE = Family("nin.baseline")
-DENSENET = Family("densenet.densenet", batch_norm=True)
-RESNET = Family("densenet.resnet", batch_norm=True)
+DENSENET = Family("densenet.densenet", batch_norm=True, any_size=True)
+RESNET = Family("densenet.resnet", batch_norm=True, any_size=True)
 
 
 @dataclass(frozen=True)
@@ -126,6 +129,7 @@ PRETRAINED = {
     "nin-mnist@fashion_mnist": "The same",
     "densenet-bc-40-12@fashion_mnist": "The same",
     "densenet-121@imagenet": "Photos of 1,000 classes; 32 MB are downloaded once",
+    "densenet-201@imagenet": "The same; 81 MB",
 }
 
 DEEPEST = 1202  # the deepest network in the DenseNet paper's tables

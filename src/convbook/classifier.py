@@ -2,10 +2,13 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 import keras
 
+from convbook.data.framing import Framing
+from convbook.data.seen import Seen
 from convbook.errors import ConvbookError
 
 
@@ -57,7 +60,7 @@ class Classifier(keras.Model):
 
     @property
     def class_names(self) -> keras.Layer:
-        """The `ClassNames` layer, which stores `classes`, `options` and the hashes of files."""
+        """The `ClassNames` layer, which stores `classes`, `options`, `framing` and `seen`."""
         return self.get_layer("classes")
 
     @property
@@ -69,6 +72,26 @@ class Classifier(keras.Model):
     def options(self) -> dict[str, Any]:
         """All the options that the network was built with, those left at their defaults too."""
         return json.loads(self.class_names.options)
+
+    @property
+    def framing(self) -> Framing:
+        """How a photo is fitted to `frame`, as in training."""
+        stored = json.loads(self.class_names.framing)
+        levels = stored.get("levels")
+        return Framing(stored.get("whole", False), levels and tuple(levels))
+
+    def keep_framing(self, framing: Framing) -> None:
+        """Store how the training images are read."""
+        self.class_names.framing = json.dumps(asdict(framing))
+
+    @property
+    def seen(self) -> Seen:
+        """The photos that the model was trained on, and so is never tested on."""
+        return Seen.from_text(self.class_names.pictures, self.class_names.seen)
+
+    def remember(self, seen: Seen) -> None:
+        """Add to the photos that the model was trained on."""
+        self.class_names.pictures, self.class_names.seen = (self.seen | seen).as_text()
 
     def call(self, inputs: Any, training: bool | None = None, **kwargs: Any) -> Any:
         if training is None:  # unless they are told, Keras's augmentation layers assume training

@@ -1,17 +1,18 @@
 """The command line: it parses, calls and prints. Keras loads only when a command needs it."""
 
 import contextlib
+import importlib
 import json
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from convbook import ConvbookError, catalogue, start
+from convbook import ConvbookError, catalogue, files, reports, start, terminal
 
 app = typer.Typer(
     help="Train, use and test AlexNet, Network In Network and DenseNet.",
@@ -25,6 +26,9 @@ Data = Annotated[
     str, Option(metavar="NAME|FOLDER", help="`sample`, a TFDS name, or a folder of classes.")
 ]
 Trained = Annotated[str, Argument(metavar="FILE|NAME", help="A model.keras, or MODEL@DATASET.")]
+Labels = Annotated[
+    Path | None, Option(metavar="FILE.csv", help="A table of the folder's files and their labels.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Limit = Annotated[int | None, Option(min=1, metavar="N", help="Keep N images of each split.")]
 Replicas = Annotated[
@@ -36,8 +40,10 @@ Code = Annotated[
 ]
 
 
-def _start(code: Path | None) -> None:
-    start()
+def _start(code: Path | None = None) -> None:
+    with terminal.progress_bar("Loading Keras"):
+        start()
+        importlib.import_module("convbook.training")
     if code:
         from convbook.models import user_code
 
@@ -71,20 +77,15 @@ def _resumable() -> Iterator[None]:
 def _save(figure: Any, path: Path) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        figure.savefig(path)
+        with files.atomic(path) as partial:
+            figure.savefig(partial, metadata=files.OUR_PICTURE)
     except OSError as error:
         raise ConvbookError(f"{path} cannot be written ({error.strerror}): use another.") from error
-
-
-def _summary(test: dict[str, Any]) -> str:
-    return f"error {test['error']:.2f}%, top-5 {test['top5_error']:.2f}%, {test['count']} images"
 
 
 @app.command("list")
 def list_models() -> None:
     """Show the models' names."""
-    from convbook import terminal
-
     rows = [(n, "x".join(map(str, e.input_shape)), e.summary) for n, e in catalogue.MODELS.items()]
     rows += [(name, "32x32x3", summary) for name, summary in catalogue.FAMILIES.items()]
     print(terminal.table([("MODEL", "INPUT", "DESCRIPTION"), *rows], 3), end="\n\n")
@@ -98,6 +99,7 @@ def train(
     ],
     data: Data,
     out: Annotated[Path, Option(metavar="DIR", help="The run folder.")],
+    labels: Labels = None,
     recipe: Annotated[
         str | None,
         Option(
@@ -108,6 +110,13 @@ def train(
     epochs: Annotated[int | None, Option(min=1, metavar="N", help="Stretch the schedule.")] = None,
     batch_size: Annotated[int | None, Option(min=1, metavar="N", help="Over all replicas.")] = None,
     rate: Annotated[float | None, Option(help="The highest learning rate.")] = None,
+    size: Annotated[
+        int | None, Option(min=1, metavar="N", help="Scale the images' shorter side to N pixels.")
+    ] = None,
+    mirror: Annotated[
+        bool | None,
+        Option(help="Swap left and right at random; by default where known to be safe."),
+    ] = None,
     seed: Annotated[int, Option(min=0, metavar="N", help="Fixes every random draw.")] = 0,
     limit: Limit = None,
     holdout: Annotated[
@@ -133,19 +142,21 @@ def train(
     if ".py" not in model:
         catalogue.lookup(model)  # so that a wrong name is refused before Keras loads
     changes: dict[str, Any] = {"epochs": epochs, "batch_size": batch_size, "rate": rate}
+    changes |= {"frame": size, "mirror": mirror}
     options = _pairs(option) | ({"synchronized": True} if sync_batch_norm else {})
-    start()
+    _start()
     from convbook import training
 
     with _resumable():
         run = training.train(
             model, data, out, recipe=recipe, seed=seed, limit=limit, holdout=holdout,
-            weights=weights, replicas=replicas, precision=precision, xla=xla,
+            labels=labels, weights=weights, replicas=replicas, precision=precision, xla=xla,
             split_towers=split_towers, checkpoint_seconds=checkpoint_seconds,
             tensorboard=tensorboard, options=options,
             **{name: value for name, value in changes.items() if value is not None},
         )  # fmt: skip
-    print(f"{'Held-out' if holdout else 'Test'} {_summary(run.record['test'])}. Saved in {out}")
+    summary = reports.summary(run.record["test"])
+    print(terminal.plain(f"{'Held-out' if holdout else 'Test'} {summary}. Saved in {out}"))
 
 
 @app.command()
@@ -155,6 +166,7 @@ def evaluate(
         Argument(metavar="FILE|NAME...", help="A trained model; several form an ensemble."),
     ],
     data: Data,
+    labels: Labels = None,
     ten_crop: Annotated[bool, Option("--ten-crop", help="Average ten views.")] = False,
     replicas: Replicas = None,
     limit: Limit = None,
@@ -168,28 +180,44 @@ def evaluate(
     """Measure a model's error on a test split, in all and in each class."""
     if confusion and confusion.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise ConvbookError(f"{confusion} is no name for a picture: end it in .png, .svg or .pdf.")
+    if confusion:
+        files.check_picture_is_ours(confusion)
     _start(code)
-    from convbook import terminal, training
+    from convbook import training
 
     found = training.assess(
-        models, data, ten_crop=ten_crop, replicas=replicas, limit=limit, verbose=True
+        models, data, labels=labels, ten_crop=ten_crop, replicas=replicas, limit=limit, verbose=True
     )
     test, worst = found.test, found.mistakes(mistakes)
     if as_json:
         print(json.dumps(test | ({"mistakes": worst} if mistakes else {})))
     else:
-        rows = [(name, c["count"], f"{c['error']:.2f}%") for name, c in test["per_class"].items()]
-        print(terminal.table([("class", "images", "error"), *rows]), end="\n\n")
+        print(reports.classes(test), end="\n\n")
         if worst:
-            wrong = [
-                (m["image"], m["label"], m["predicted"], f"{m['probability']:.1%}") for m in worst
-            ]
-            print(terminal.table([("mistake", "class", "taken for", "at"), *wrong], 3), end="\n\n")
-        print(f"Test {_summary(test)}")
+            print(reports.mistakes(worst), end="\n\n")
+        print(f"Test {reports.summary(test)}")
     if confusion:
+        with terminal.progress_bar("Drawing the confusion matrix"):
+            from convbook import figures
+
+            _save(figures.confusion(found), confusion)
+
+
+def _save_pictures(model: Any, answers: Sequence[Any], folder: Path) -> None:
+    paths = [folder / f"{n:04}-{answer.path.stem[:50]}.png" for n, answer in enumerate(answers, 1)]
+    photos = {answer.path.resolve() for answer in answers}
+    for path in paths:
+        files.check_picture_is_ours(path)
+        if path.resolve() in photos:
+            raise ConvbookError(
+                f"{path} is one of the images, and would be replaced: write elsewhere."
+            )
+    with terminal.progress_bar("Drawing the pictures", len(paths)) as bar:
         from convbook import figures
 
-        _save(figures.confusion(found), confusion)
+        for path, figure in zip(paths, figures.predictions(model, answers), strict=True):
+            _save(figure, path)
+            bar.advance()
 
 
 @app.command()
@@ -202,33 +230,31 @@ def predict(
         Option(metavar="DIR", help="Save a picture of each answer, with its class map."),
     ] = None,
     as_json: Json = False,
+    as_csv: Annotated[bool, Option("--csv", help="Print CSV, with a row for each image.")] = False,
     code: Code = None,
 ) -> None:
     """Classify images. A file that cannot be read is named, and the rest still are classified."""
+    if as_json and as_csv:
+        raise ConvbookError("The answers are printed in one format: choose --json or --csv.")
     _start(code)
-    from convbook import terminal, training
+    from convbook import training
 
-    loaded, answers, faults = training.load(model), [], 0
+    with terminal.progress_bar("Opening the model"):
+        loaded, answers, faults = training.Classifier.of(training.load(model)), [], 0
     for answer in training.predict(loaded, paths, top, verbose=True):
         if answer.fault:
             faults += 1
-            print(terminal.plain(f"Left out {answer.path}: {answer.fault}."), file=sys.stderr)
+            terminal.remark(f"Left out {answer.path}: {answer.fault}.")
         else:
             answers.append(answer)
     if as_json:
         print(json.dumps([answer.as_json() for answer in answers]))
+    elif as_csv:
+        print(reports.predictions_as_csv(answers, min(top, len(loaded.classes))), end="")
     elif answers:
-        rows = [
-            ("" if rank else answer.path, label, f"{probability:.1%}")
-            for answer in answers
-            for rank, (label, probability) in enumerate(answer.classes)
-        ]
-        print(terminal.table([("image", "class", "probability"), *rows], 2))
+        print(reports.predictions(answers))
     if pictures:
-        from convbook import figures
-
-        for number, figure in enumerate(figures.predictions(loaded, answers)):
-            _save(figure, pictures / f"{number + 1:04}-{answers[number].path.stem[:50]}.png")
+        _save_pictures(loaded, answers, pictures)
     if faults:
         raise typer.Exit(1)
 
@@ -240,11 +266,15 @@ def export(
     out: Annotated[Path, Option(metavar="PATH", help="The new file or folder.")],
     code: Code = None,
 ) -> None:
-    """Write a model that runs without convbook, and its class names beside it."""
+    """Write a model that runs without convbook, with its class names and its input beside it."""
     _start(code)
     from convbook import training
 
-    print(f"Wrote {out} and {training.export(model, kind, out)}")
+    with terminal.progress_bar("Converting the model"):
+        loaded = training.load(model)
+        names = training.export(loaded, kind, out)
+    print(terminal.plain(f"Wrote {out}, {names} and {out}.input.json."))
+    print(reports.export_input(training.Classifier.of(loaded)))
 
 
 @app.command()
@@ -260,7 +290,7 @@ def reproduce(
     recorded: Annotated[bool, Option("--recorded", help="Show the shipped results.")] = False,
 ) -> None:
     """Test the papers' claims. The same command continues where it was stopped."""
-    start()
+    _start()
     from convbook import claims as library
 
     names = claims or []
@@ -279,9 +309,7 @@ def main() -> None:
     try:
         app()
     except ConvbookError as error:
-        from convbook.terminal import plain
-
-        print(plain(error), file=sys.stderr, flush=True)
+        terminal.remark(str(error))
         if os.environ.get("TF_CONFIG"):
             os._exit(1)  # a clean exit would wait for workers that may be gone
         sys.exit(1)

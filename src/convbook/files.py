@@ -1,9 +1,14 @@
-"""Writing a file so that it is either whole or absent."""
+"""Writing a file so that it is either whole or absent, and replaces none of the user's."""
 
 import contextlib
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
+
+from convbook.errors import ConvbookError
+
+OUR_PICTURE = {"Creator": "Drawn by convbook"}  # metadata that PNG, SVG and PDF all store as it is
 
 
 @contextlib.contextmanager
@@ -17,3 +22,27 @@ def atomic(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def remove_partial(folder: Path) -> None:
+    """Remove what `atomic` left in a folder when a process was killed."""
+    for path in folder.glob(".partial-*"):
+        if re.fullmatch(r"\.partial-\d+-.+", path.name) and path.is_file():
+            path.unlink()
+
+
+def cause(error: Exception) -> str:
+    """Why writing failed. HDF5 and TensorFlow have the system's words within their own."""
+    words = re.search("No space left on device|File too large|Disk quota exceeded", str(error))
+    return words[0] if words else getattr(error, "strerror", None) or type(error).__name__
+
+
+def check_picture_is_ours(path: Path) -> None:
+    """Refuse to draw where there is a file, unless that is an earlier picture of ours."""
+    with contextlib.suppress(OSError):
+        if OUR_PICTURE["Creator"].encode() in path.read_bytes():
+            return
+    if os.path.lexists(path):
+        raise ConvbookError(
+            f"{path} is in the way, and would be replaced: move it, or write elsewhere."
+        )

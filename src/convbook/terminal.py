@@ -27,6 +27,11 @@ def plain(text: object) -> str:
     )
 
 
+def remark(message: str) -> None:
+    """Tell the user something that is not the result, on the error stream."""
+    print(plain(message), file=sys.stderr, flush=True)
+
+
 def table(rows: Sequence[Sequence[Any]], text_columns: int = 1) -> str:
     """Aligned columns: the first ones to the left, and numbers to the right."""
     grid = Table.grid(padding=(0, 2))
@@ -40,15 +45,18 @@ def table(rows: Sequence[Sequence[Any]], text_columns: int = 1) -> str:
 
 
 class ProgressBar:
-    """Counts images, and shows the time left while a person is watching."""
+    """Says what is being done. With a `total`, it counts images and shows the time left."""
 
-    def __init__(self, total: int, done: int) -> None:
+    def __init__(self, label: str, total: int | None, done: int) -> None:
+        columns: list[progress.ProgressColumn | str] = [label if total else f"{label}..."]
+        if total:
+            columns += [progress.TaskProgressColumn(), progress.BarColumn(20)]
+            columns += [progress.TimeRemainingColumn(), "left "]
         self.bar = progress.Progress(
-            progress.TaskProgressColumn(),
-            progress.BarColumn(30),
-            progress.TimeRemainingColumn(),
-            progress.TextColumn("left  {task.description}", markup=False),
+            *columns,
+            progress.TextColumn("{task.description}", markup=False),
             console=Console(stderr=True, force_jupyter=False),
+            auto_refresh=bool(total),
             refresh_per_second=1 / REDRAW_SECONDS,
             transient=True,
             redirect_stdout=sys.stdout.isatty(),  # or else piped lines would go to the terminal
@@ -57,27 +65,57 @@ class ProgressBar:
         self.notebook_output: Any = None
         self._drawn = 0.0
 
-    def advance(self, images: int = 1) -> None:
-        self.bar.advance(self.task, images)
-        if self.notebook_output and time.monotonic() > self._drawn + REDRAW_SECONDS:
+    def _draw_in_notebook(self) -> None:
+        if self.notebook_output:
             self.notebook_output.update(self.bar.make_tasks_table(self.bar.tasks))
             self._drawn = time.monotonic()
 
+    def advance(self, images: int = 1) -> None:
+        self.bar.advance(self.task, images)
+        if time.monotonic() > self._drawn + REDRAW_SECONDS:
+            self._draw_in_notebook()
+
     def describe(self, text: str) -> None:
-        self.bar.update(self.task, description=text)
+        """Show a remark after the bar."""
+        if text != self.bar.tasks[0].description:
+            self.bar.update(self.task, description=text)
+            self._draw_in_notebook()
+
+
+_in_terminal: list[progress.Progress] = []  # the open bars, of which only the newest is shown
 
 
 @contextlib.contextmanager
-def progress_bar(total: int, done: int, verbose: bool) -> Iterator[ProgressBar]:
-    """A bar in a terminal or in a notebook, unless a script is running that."""
-    bar = ProgressBar(total, done)
+def _shown_in_terminal(bar: progress.Progress) -> Iterator[None]:
+    for outer in _in_terminal[-1:]:
+        outer.stop()
+    _in_terminal.append(bar)
+    try:
+        with bar:
+            yield
+    finally:
+        _in_terminal.pop()
+        for outer in _in_terminal[-1:]:
+            outer.start()
+
+
+@contextlib.contextmanager
+def progress_bar(
+    label: str, total: int | None = None, done: int = 0, verbose: bool = True
+) -> Iterator[ProgressBar]:
+    """A bar in a terminal or in a notebook, unless a script is running that.
+
+    Without a `total` it is a line that names the wait. Either goes away when the work is done.
+    """
+    bar = ProgressBar(label, total, done)
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     kernel = getattr(shell, "kernel", None)
     with contextlib.ExitStack() as stack:
         if verbose and kernel and kernel.get_parent().get("content", {}).get("allow_stdin"):
             # Rich's own display would need ipywidgets here.
-            bar.notebook_output = sys.modules["IPython.display"].display(Text(), display_id=True)
+            first = bar.bar.make_tasks_table(bar.bar.tasks)
+            bar.notebook_output = sys.modules["IPython.display"].display(first, display_id=True)
             stack.callback(bar.notebook_output.update, Text())
         elif verbose and sys.stderr.isatty():
-            stack.enter_context(bar.bar)
+            stack.enter_context(_shown_in_terminal(bar.bar))
         yield bar

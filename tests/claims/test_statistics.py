@@ -6,13 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from convbook import intervals
 from convbook.claims import measures
 from convbook.claims.claim import Between, Claim, Reaches
 from convbook.claims.experiment import experiment
 from convbook.claims.results import judge
 from convbook.claims.statistics import Difference, Estimate, Ratio, Reading
 from convbook.models import inspection
-from convbook.training import intervals
 
 A, B = (experiment(name, "nin-mnist", "mnist") for name in "ab")
 

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from importlib import resources
 
 import numpy as np
@@ -64,6 +65,31 @@ def test_a_holdout_comes_from_the_training_images():
     np.testing.assert_array_equal(held.test.images, whole.train.images[54:])
     with pytest.raises(ConvbookError, match="less than the 64"):
         whole.hold_out(64)
+
+
+@given(st.lists(st.integers(5, 40), min_size=2, max_size=4), st.integers(4, 8))
+def test_limit_and_holdout_keep_the_shares_of_sorted_classes(sizes, count):
+    labels = np.repeat(range(len(sizes)), sizes)
+    pair = np.random.default_rng(0).integers(0, 256, (len(labels), 8, 8), "uint8"), labels
+    dataset = data.from_arrays(pair, pair, "abcd"[: len(sizes)])
+    limited, held = dataset.limit(count), dataset.hold_out(count)
+    for split in (limited.train, limited.test, held.test):
+        assert len(split) == count
+        shares = np.bincount(split.labels, minlength=len(sizes))
+        np.testing.assert_allclose(shares, count * np.divide(sizes, sum(sizes)), atol=2)
+    assert set(limited.train.labels) == set(held.train.labels) == set(labels)
+
+
+def test_a_holdout_keeps_copies_together():
+    whole = easy(train=20)
+    twice = replace(whole, train=whole.train.select(np.tile(np.arange(20), 2))).hold_out(9)
+    assert (len(twice.train), len(twice.test)) == (32, 8)
+    assert not {x.tobytes() for x in twice.train.images} & {x.tobytes() for x in twice.test.images}
+
+
+def test_the_last_batch_is_filled_with_other_images():
+    *_, (indices, real) = Plan(8, seed=0).deal(17)
+    assert (len(set(indices)), real.sum()) == (8, 1)
 
 
 @pytest.mark.parametrize(

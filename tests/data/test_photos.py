@@ -7,7 +7,7 @@ import zlib
 import numpy as np
 import pillow_heif
 import pytest
-from PIL import Image, ImageCms
+from PIL import Image, ImageCms, PngImagePlugin
 
 from convbook.data import photos
 
@@ -43,6 +43,43 @@ def test_every_orientation_loads_upright(tmp_path, suffix, orientation):
         tmp_path / f"x.{suffix}", exif=exif.tobytes()
     )
     np.testing.assert_allclose(corners(tmp_path / f"x.{suffix}"), COLOURS, atol=12)
+    assert photos.header(tmp_path / f"x.{suffix}") == photos.Header(*FRAME, is_deep=False)
+
+
+def exif_with(*entries):
+    """EXIF from raw entries: a tag, a type, a count and four bytes."""
+    table = b"".join(struct.pack(">HHI4s", *entry) for entry in entries)
+    return b"Exif\0\0MM\0*\0\0\0\x08" + struct.pack(">H", len(entries)) + table + bytes(4)
+
+
+TURNED = (0x0112, 3, 1, b"\0\6")
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp"])
+@pytest.mark.parametrize(
+    ("exif", "orientation"),
+    [
+        (exif_with(TURNED, (0x011A, 2, 3, b"72")), 6),  # the resolution as text
+        (exif_with((0x010F, 4, 1, b"\0\0\0\1"), TURNED), 6),  # the maker as a number
+        (exif_with(TURNED, (0x8769, 2, 3, b"ab")), 6),  # a pointer that is none
+        (exif_with((0x0112, 2, 2, b"6")), 6),  # the orientation as text
+        (exif_with((0x0112, 3, 1, b"\0\x63")), 1),
+        (b"Exif\0\0" + bytes(40), 1),
+    ],
+    ids=range(6),
+)
+def test_odd_tags_do_not_spoil_sound_pixels(tmp_path, suffix, exif, orientation):
+    Image.fromarray(STORED[orientation](PICTURE)).save(tmp_path / f"x.{suffix}", exif=exif)
+    np.testing.assert_allclose(corners(tmp_path / f"x.{suffix}"), COLOURS, atol=12)
+    assert photos.header(tmp_path / f"x.{suffix}") == photos.Header(*FRAME, is_deep=False)
+
+
+def test_much_text_in_a_png_is_read_past(tmp_path):
+    notes, limit = PngImagePlugin.PngInfo(), PngImagePlugin.MAX_TEXT_CHUNK
+    notes.add_itxt("XML:com.adobe.xmp", "<x/>" * 1_000_000, zip=True)
+    Image.fromarray(PICTURE).save(tmp_path / "x.png", pnginfo=notes)
+    np.testing.assert_array_equal(corners(tmp_path / "x.png"), COLOURS)
+    assert limit == PngImagePlugin.MAX_TEXT_CHUNK
 
 
 @pytest.mark.parametrize("suffix", ["png", "tif", "pgm"])

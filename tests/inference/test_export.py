@@ -6,7 +6,7 @@ import keras
 import numpy as np
 import onnxruntime
 import pytest
-from helpers import close, easy, finish, launch, normal, randomise, untrained
+from helpers import close, easy, finish, launch, little_room, normal, randomise, untrained
 
 from convbook import ConvbookError, data, models, training
 from convbook.inference.export import SUFFIXES
@@ -101,7 +101,9 @@ def test_every_other_layer_is_rewritten_too(name, changes):
 
 def test_bad_requests_write_nothing(tmp_path, command):
     (tmp_path / "mine.onnx").write_text("mine")
+    (tmp_path / "new.keras.classes.json").write_text("mine")
     for kind, name, message in [
+        ("keras", "new.keras", "classes.json exists already"),
         ("onnx", "mine.onnx", "exists already"),
         ("keras", "model.h5", "end in .keras"),
         ("coreml", "model", "must be one of"),
@@ -113,7 +115,14 @@ def test_bad_requests_write_nothing(tmp_path, command):
         assert (code, message in errors) == (1, True)
     with pytest.raises(ConvbookError, match="carries no preprocessing"):
         training.export(models.build("nin-mnist"), "keras", tmp_path / "bare.keras")
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine", "mine"]
+
+
+@pytest.mark.parametrize("kind", ["keras", "saved-model"])
+def test_a_full_disk_gets_one_sentence_and_leaves_nothing(families, kind, tmp_path):
+    with little_room(5000), pytest.raises(ConvbookError, match=r"File too large.*make room"):
+        training.export(families["nin"], kind, tmp_path / "model.keras")
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("name", ["densenet-bc-10-12", "alexnet-cifar"])

@@ -1,6 +1,9 @@
 """From a folder to predictions, through the command line."""
 
+import csv
 import json
+import os
+import shutil
 import warnings
 
 import numpy as np
@@ -8,7 +11,7 @@ import pytest
 from helpers import close, easy, normal, photo_folder
 from PIL import Image
 
-from convbook import figures, training
+from convbook import figures, files, reports, training
 from convbook.data import Plan, photos
 from convbook.devices import engines
 from convbook.models import inspection
@@ -58,13 +61,16 @@ def test_evaluate_leaves_out_what_the_model_was_trained_on(trained, command, tmp
     root, run = trained
     code, out, errors = command("evaluate", root / "run", "--data", root / "photos", "--json")
     assert (code, json.loads(out)) == (0, run.record["test"])
-    assert "Left out 48 images" in errors
+    assert f"Left out {run.history[0]['images']} images" in errors
 
     photo_folder(tmp_path, {CLASSES[0]: 4, CLASSES[2]: 3}, seed=5)  # the cats have class 1's tint
     picture = tmp_path / "new" / "confusion.png"
     arguments = ["--data", tmp_path, "--mistakes=2", "--confusion", picture]
     code, out, _ = command("evaluate", root / "run" / "model.keras", *arguments)
-    assert ["猫", "3", "100.00%"] in map(str.split, out.splitlines())
+    assert ["猫", "3", "100.00%", "43.9", "to", "100.0", "-", "too", "few", "images"] in map(
+        str.split, out.splitlines()
+    )
+    assert "top-5" not in out
     assert out.count(f"猫     {CLASSES[1]}") == 2
     assert (code, Image.open(picture).format) == (0, "PNG")
 
@@ -77,7 +83,7 @@ def test_one_bad_file_loses_no_other_result(trained, command, tmp_path):
     answers = json.loads(out)
     assert (code, len(answers), errors.count("Left out")) == (1, 60, 2)
     for answer in answers[::7]:
-        pixels = photos.read(root / answer["path"], (32, 32, 3))[None]
+        pixels = photos.read(root / answer["path"], run.model.frame, run.model.framing)[None]
         odds = np.exp(np.asarray(run.model(pixels))[0])
         assert {p["label"]: p["probability"] for p in answer["predictions"]} == pytest.approx(
             dict(zip(CLASSES, odds / odds.sum(), strict=True)), abs=1e-4
@@ -88,10 +94,10 @@ def test_one_bad_file_loses_no_other_result(trained, command, tmp_path):
 @pytest.mark.parametrize(("model", "panels"), [(None, 2), ("nin-mnist@mnist", 3)])
 def test_predict_prints_a_table_and_saves_pictures(trained, command, tmp_path, model, panels):
     root, _ = trained
-    files = [root / "photos" / name / "0.png" for name in CLASSES]
+    paths = [root / "photos" / name / "0.png" for name in CLASSES]
     with warnings.catch_warnings():
         warnings.filterwarnings("error", "Glyph")  # matplotlib found no font for a character
-        code, out, _ = command("predict", model or root / "run", *files, "--pictures", tmp_path)
+        code, out, _ = command("predict", model or root / "run", *paths, "--pictures", tmp_path)
     assert (code, len(out.splitlines())) == (0, 1 + 3 * 3)
     assert all(name in out for name in CLASSES)
     assert [Image.open(path).width // 275 for path in tmp_path.iterdir()] == [panels] * 3
@@ -105,7 +111,7 @@ def test_the_confusion_matrix_counts_and_names():
     table, names = found.confusion()
     assert (table.tolist(), names) == ([[1, 1, 0], [1, 1, 1]], [*CLASSES[:2], "(other)"])
     assert [mistake["index"] for mistake in found.mistakes()] == [4, 3, 1]
-    assert found.test["per_class"][CLASSES[0]] == {"error": 50, "count": 2}
+    assert found.test["per_class"][CLASSES[0]].items() >= {"error": 50, "count": 2}.items()
     label = figures.confusion(found).axes[0].get_yticklabels()[0]
     assert (label.get_text(), label.get_parse_math()) == (CLASSES[0], False)
 
@@ -120,3 +126,54 @@ def test_the_run_folder_may_not_lie_among_the_classes(trained, command):
     folder = trained[0] / "photos"
     code, _, errors = command("train", "nin-cifar", "--data", folder, "--out", folder / "a" / "b")
     assert (code, "taken for a class" in errors, (folder / "a").exists()) == (1, True, False)
+
+
+def test_predict_writes_a_row_a_photo(trained, command):
+    root, _ = trained
+    code, out, _ = command("predict", root / "run", root / "photos", "--csv", "--top=9")
+    rows = list(csv.DictReader(out.splitlines()))
+    assert (code, len(rows), len(rows[0])) == (0, 60, 1 + 2 * 3)
+    for row in rows:
+        assert row["label"] in row["path"]
+        assert float(row["probability"]) >= float(row["probability_2"])
+
+
+@pytest.mark.parametrize("name", ["=A1", "+1", "-x", "@SUM(A1)", " =A1", "\t=A1", 'a,"b"\n=c'])
+def test_a_name_stays_text_in_a_spreadsheet(name):
+    text = reports.predictions_as_csv([training.Prediction(name, ((name, 1.0),))], 1)
+    _, (path, label, _) = csv.reader(text.splitlines())
+    assert path == label
+    assert label.lstrip()[0] not in "=+-@"
+    assert label.removeprefix("'") == name.encode("unicode_escape").decode()
+
+
+def test_a_folder_that_cannot_be_listed_loses_no_other_result(trained, command, monkeypatch):
+    def forbidding(function):
+        def call(path):
+            if str(path).endswith(CLASSES[1]):
+                raise PermissionError(13, "Permission denied")
+            return function(path)
+
+        return call
+
+    for name in ("listdir", "scandir"):  # the superuser could read a folder of any mode
+        monkeypatch.setattr(os, name, forbidding(getattr(os, name)))
+    code, out, errors = command("predict", trained[0] / "run", trained[0] / "photos", "--json")
+    assert (code, len(json.loads(out))) == (1, 40)
+    assert errors.endswith(f"{CLASSES[1]}: permission denied.\n")
+
+
+def test_pictures_replace_earlier_ones_and_nothing_else(trained, command, tmp_path):
+    root, _ = trained
+    photo = root / "photos" / CLASSES[0] / "0.png"
+    for name in ("0001-0.png", "mine.png"):
+        shutil.copy(photo, tmp_path / name)
+    predict = ("predict", root / "run", photo, "--pictures")
+    evaluate = ("evaluate", root / "run", "--data", root / "photos", "--confusion")
+    for code, _, errors in (command(*predict, tmp_path), command(*evaluate, tmp_path / "mine.png")):
+        assert (code, "would be replaced" in errors) == (1, True)
+    assert {path.read_bytes() for path in tmp_path.iterdir()} == {photo.read_bytes()}
+    assert [command(*predict, tmp_path / "new")[0] for _ in range(2)] == [0, 0]
+    for suffix in ("pdf", "svg"):
+        assert command(*evaluate, tmp_path / f"matrix.{suffix}")[0] == 0
+        files.check_picture_is_ours(tmp_path / f"matrix.{suffix}")

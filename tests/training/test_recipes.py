@@ -71,7 +71,11 @@ def test_every_recipe_suits_its_model():
         for kind in ("short", "paper"):
             for dataset in ("sample", "cifar10", "svhn_cropped"):
                 assert recipe_for(name, kind, dataset).options.keys() <= models.options(name).keys()
-    assert not recipe_for("nin-cifar", "short", "mnist").mirror
+
+
+def test_only_what_is_known_to_be_safe_is_mirrored():
+    names = ("cifar10", "imagenette/320px-v2", "mnist", "svhn_cropped", "gtsrb", "arrays")
+    assert [name for name in names if recipe_for("nin-cifar", "short", name).mirror] == [*names[:2]]
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -77,7 +77,9 @@ def test_draws_differ_between_replicas_and_steps_and_repeat_for_a_seed(make, xla
     def seen(seed, step):
         learner.seed = seed
         learner.step(batch, 2, step, rate=0, first=True)
-        gradient = learner.arrays()["velocity_weights0"][-model.layers[-1].trace.numpy().size :]
+        gradient = learner.arrays(learner.state)["velocity_weights0"][
+            -model.layers[-1].trace.numpy().size :
+        ]
         gradient = gradient.reshape(-1, 4)
         return 2 * (gradient[:, 2:3] - gradient[:, :2]).T  # the inputs with labels 0 and 1
 
@@ -136,7 +138,7 @@ def test_float16_scales_the_loss_and_skips_a_step_that_overflows():
         saved = {"loss_scale": np.float32(loss_scale)}
         learner = Learner(model, Recipe("r", 1, 1, 1), engines.create(), 0, True, saved=saved)
         learner.step((np.ones((1, 1, 1, 1), "uint8"), np.zeros(1, "int32")), 1, 0, 1.0, True)
-        return learner.arrays()
+        return learner.arrays(learner.state)
 
     assert not step(1, 1e-8)["weights0"].any()  # too small for float16
     close(step(2**15, 1e-8)["weights0"], [5e-9, -5e-9] * 2, 0.01)

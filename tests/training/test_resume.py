@@ -2,15 +2,16 @@
 
 import json
 import random
-import resource
 import signal
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import easy, finish, launch, same_weights, wait_for_step
+from helpers import easy, finish, launch, little_room, same_weights, wait_for_step
 
 from convbook import ConvbookError, models, training
+from convbook.training import checkpoint
 from convbook.training.run_folder import RunFolder
 from convbook.training.step import Learner
 
@@ -55,14 +56,15 @@ def interrupt(folder, monkeypatch, after, number=signal.SIGINT):
 
 def test_signals_stop_between_steps_and_lose_nothing(tmp_path, monkeypatch, unbroken, capsys):
     (tmp_path / "checkpoints").mkdir()
-    mine = [tmp_path / "notes.txt", tmp_path / "checkpoints" / "best.npz"]
+    (tmp_path / ".partial-3abc").mkdir()
+    mine = [tmp_path / name for name in ("notes.txt", "checkpoints/best.npz", ".partial-3abc/a")]
     for path in mine:
         path.write_text("mine")
     assert interrupt(tmp_path, monkeypatch, 9)[-1].name == "step-000000009.npz"
     interrupt(tmp_path, monkeypatch, 24, signal.SIGTERM)  # in the very last step
     assert_same(train(tmp_path), unbroken[0])
     assert "Resuming after step 9." in capsys.readouterr().out
-    assert [path.read_text() for path in mine] == ["mine", "mine"]
+    assert [path.read_text() for path in mine] == ["mine"] * 3
 
 
 def test_epochs_that_come_fast_do_not_each_get_a_checkpoint(tmp_path, monkeypatch):
@@ -72,26 +74,22 @@ def test_epochs_that_come_fast_do_not_each_get_a_checkpoint(tmp_path, monkeypatc
 def test_a_damaged_checkpoint_gives_way_to_the_one_before(tmp_path, monkeypatch, unbroken, capsys):
     monkeypatch.setattr("convbook.training.loop.BETWEEN_EPOCHS", 0)
     newest = interrupt(tmp_path, monkeypatch, 15)[-1]
-    whole = newest.read_bytes()
+    whole, contents = newest.read_bytes(), checkpoint.read_header(newest)["contents"]
     flipped = bytearray(whole)
     flipped[len(whole) // 2] ^= 1
     for damaged in (b"", flipped, whole[: len(whole) // 2]):
         newest.write_bytes(damaged)
-        assert RunFolder(tmp_path, unbroken[0].record["settings"]).restore()[0].step == 12
+        assert RunFolder(tmp_path, {}, ()).restore(contents)[0].step == 12
         assert "step-000000015.npz is damaged" in capsys.readouterr().err
     assert_same(train(tmp_path), unbroken[0])
 
 
 def test_a_full_disk_spoils_no_checkpoint(tmp_path, monkeypatch, unbroken):
     before = {path: path.read_bytes() for path in interrupt(tmp_path, monkeypatch, 7)}
-    limits, savez = resource.getrlimit(resource.RLIMIT_FSIZE), np.savez
 
-    def with_little_room(*args, **kwargs):
-        resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
-        try:
+    def with_little_room(*args, savez=np.savez, **kwargs):
+        with little_room(2000):
             savez(*args, **kwargs)
-        finally:
-            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
     with monkeypatch.context() as patch, pytest.raises(ConvbookError, match="make room"):
         patch.setattr(np, "savez", with_little_room)
@@ -109,7 +107,9 @@ def test_other_settings_or_data_are_refused_by_name(tmp_path, monkeypatch, unbro
             train(folder, epochs=5)
         with pytest.raises(ConvbookError, match="seed 0, not 1"):
             train(folder, seed=1)
-        with pytest.raises(ConvbookError, match="fingerprint train"):
+        with pytest.raises(ConvbookError, match=r"other classes \('d' in it and no 'e'\)"):
+            training.train(MODEL, replace(easy(), classes=tuple("abce")), folder, **SETTINGS)
+        with pytest.raises(ConvbookError, match="other images"):
             training.train(MODEL, relabelled, folder, **SETTINGS)
 
 
@@ -124,6 +124,7 @@ def test_a_finished_run_is_not_written_again(unbroken):
     ("name", "content", "message"),
     [
         ("model.keras", "mine", "in the way"),
+        ("curves.png", "mine", "in the way"),
         ("record.json", "mine", "not a run's record"),
         ("record.json", "[]", "not a run's record"),
         ("record.json", '{"format_version": 2}', "newer convbook"),

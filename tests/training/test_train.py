@@ -1,15 +1,17 @@
 import json
+import resource
+from dataclasses import replace
+from pathlib import Path
 
 import keras
 import numpy as np
 import plain
 import pytest
-from helpers import TENSORFLOW, classifier, close, easy, finish, launch, same_weights
+from helpers import TENSORFLOW, chain, classifier, close, easy, finish, launch, linear, same_weights
 
 from convbook import ConvbookError, data, preprocessing, training
-from convbook.devices import hardware
-from convbook.inference.assessment import score
-from convbook.training import Recipe, assembly, networks
+from convbook.devices import hardware, memory
+from convbook.training import Recipe, image_size, networks
 
 
 @pytest.fixture(scope="module")
@@ -112,17 +114,69 @@ def test_a_failed_run_says_why_and_leaves_no_result(tmp_path, changes, message):
     settings = {"epochs": 3, "batch_size": 4, "normalisation": "unit", "precision": "float32"}
     with pytest.raises(ConvbookError, match=message):
         training.train("nin-mnist", easy(), tmp_path, **settings | changes)
-    assert {path.name for path in tmp_path.iterdir()} <= {".lock", "curves.png"}
+    assert {path.name for path in tmp_path.iterdir()} <= {".lock", "curves.png", "checkpoints"}
 
 
-def test_top_1_and_top_5():
-    probabilities = plain.softmax(np.tile(np.arange(8.0), (4, 1)))
-    assert score(probabilities, np.array([7, 6, 3, 2]), "abcdefgh") == {
-        "error": 75,
-        "top5_error": 25,
-        "count": 4,
-        "per_class": {name: {"error": 100 * (name != "h"), "count": 1} for name in "cdgh"},
-    }
+def test_a_failure_keeps_the_checkpoints_and_lets_another_run_take_the_folder(tmp_path):
+    settings = {"batch_size": 1, "epochs": 2, "normalisation": "none", "precision": "float32"}
+
+    def blind(shape, classes):
+        without_tint = keras.layers.LayerNormalization((1, 2))
+        layers = [without_tint, keras.layers.Rescaling(1e-3), keras.layers.Flatten()]
+        return chain(shape, [*layers, keras.layers.Dense(classes)])
+
+    with pytest.raises(ConvbookError, match="no better than guessing"):
+        training.train(blind, easy(), tmp_path, rate=0, **settings)
+    kept = {path.name: path.read_bytes() for path in tmp_path.glob("checkpoints/step-*")}
+    assert kept
+    assert training.train(linear, easy(), tmp_path, epochs=2).error == 0
+    assert {path.name: path.read_bytes() for path in tmp_path.glob("failed-1/*")} == kept
+
+
+def test_a_model_that_is_right_is_kept_though_its_loss_has_hardly_moved():
+    settings = {"weights": "alexnet-cifar@cifar10", "rate": 1e-8, "batch_size": 4}
+    run = training.train("alexnet-cifar", easy(side=32), recipe="head", **settings)
+    assert run.history[-1]["loss"] > 0.99 * np.log(4)
+    assert run.error == 0
+
+
+def test_a_test_split_of_one_picture_and_its_copy_is_no_collapse():
+    dataset = replace(easy(), test=easy().test.select(np.array([0, 0])))
+    assert training.train(linear, dataset, epochs=2).error == 0
+
+
+def test_a_short_last_batch_weighs_only_as_much_as_its_images():
+    """One image more than a batch must move neither the weights nor the averages much more."""
+
+    def network(shape, classes):
+        norm = [keras.layers.GlobalAveragePooling2D(), keras.layers.BatchNormalization(name="norm")]
+        return chain(shape, [*norm, keras.layers.Dense(classes, kernel_initializer="zeros")])
+
+    recipe = Recipe("plain", 1, 64, 0.1, drops=(), momentum=0)
+    even, odd = (
+        training.train(network, easy(count), recipe=recipe, precision="float32").network
+        for count in (64, 65)
+    )
+    close(odd.layers[-1].kernel.numpy(), even.layers[-1].kernel, 0.1)
+    close(odd.layers[-1].bias.numpy() + 1, even.layers[-1].bias.numpy() + 1, 0.005)
+    variances = (net.get_layer("norm").moving_variance.numpy() for net in (odd, even))
+    close(*variances, 0.05)
+
+
+def test_a_batch_that_cannot_fit_is_refused(monkeypatch):
+    monkeypatch.setattr(memory, "free_bytes", lambda: 2e9)
+    with pytest.raises(ConvbookError, match=r"10000 images needs about .* 2.0 GB are free"):
+        training.train("nin-mnist", "sample", batch_size=10_000)
+
+
+def test_the_free_memory_follows_a_limit_on_the_process():
+    limits = resource.getrlimit(resource.RLIMIT_AS)
+    used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    resource.setrlimit(resource.RLIMIT_AS, (used + 10**9, limits[1]))
+    try:
+        assert 5e8 < memory.free_bytes() < 1e9
+    finally:
+        resource.setrlimit(resource.RLIMIT_AS, limits)
 
 
 def untrained(seed, classes="abcdefghij"):
@@ -162,7 +216,7 @@ def test_an_ensemble_averages_probabilities_and_matches_classes_by_name():
 
 def test_the_frame_suits_the_model():
     def frame(model, side):
-        return assembly.choose_frame(
+        return image_size.usual_frame(
             networks.resolve(model), training.recipe_for(model), easy(1, 1, side).train.shape
         )
 

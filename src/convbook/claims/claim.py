@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from convbook.claims.experiment import Experiment
 from convbook.claims.statistics import SizeRatio, Statistic
-from convbook.training.intervals import Estimate
+from convbook.intervals import Estimate
 
 SCALES = ("quick", "short", "paper")
 HELD, CONTRADICTED = "held", "contradicted"

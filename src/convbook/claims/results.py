@@ -9,7 +9,7 @@ from convbook.claims import runner
 from convbook.claims.claim import INCONCLUSIVE, NOT_RUN, Claim
 from convbook.claims.experiment import Experiment, Trial
 from convbook.claims.statistics import Records
-from convbook.training.intervals import Estimate
+from convbook.intervals import Estimate
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 from convbook import models
 from convbook.claims import measures
 from convbook.claims.experiment import Experiment, Trial
-from convbook.training.intervals import Estimate, difference, mean, proportion
+from convbook.intervals import Estimate, difference, mean, proportion
 
 Records: TypeAlias = Mapping[str, dict[str, Any]]  # by the name of the trial
 

@@ -1,21 +1,21 @@
 """The dataset type, and how its images are dealt into batches."""
 
+import copy
 import functools
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 from PIL import Image
 
-from convbook.data import photos
+from convbook.data import likeness, shares
+from convbook.data.framing import MIDDLE, Frame, Framing, Shape
 from convbook.errors import ConvbookError, check_count
 
-FILLER = -1  # the label of a repeated image that only fills up a batch
-Frame: TypeAlias = tuple[int, int, int]  # height, width, channels
-Shape: TypeAlias = tuple[int | None, int | None, int]  # sides are `None` where they vary
+FILLER = -1  # the label of an image that only fills up a batch
 Batch: TypeAlias = tuple[np.ndarray, np.ndarray]  # uint8 images, int32 labels
 
 
@@ -24,8 +24,9 @@ class Plan:
     """One pass over a split, as one worker sees it.
 
     Every batch has the same number of rows, and every replica an equal share of them. Where
-    images run short, the batch's own are repeated with the label `FILLER`. So a step is
-    compiled once, no replica is ever empty, and each image counts exactly once.
+    images run short, others fill the batch with the label `FILLER`. So a step is compiled once,
+    no replica is ever empty, each image counts exactly once, and BatchNorm never takes its
+    statistics from a handful of images.
 
     Attributes:
         batch_size: Images in a batch, over all replicas and workers.
@@ -34,6 +35,7 @@ class Plan:
         replicas: Replicas on all workers together.
         workers: Processes that share the pass.
         worker: Which of them this is.
+        refill: Whether the last batch is filled with earlier images. If not, it repeats its own.
     """
 
     batch_size: int
@@ -42,6 +44,7 @@ class Plan:
     replicas: int = 1
     workers: int = 1
     worker: int = 0
+    refill: bool = True
 
     @property
     def rows(self) -> np.ndarray:
@@ -56,7 +59,10 @@ class Plan:
             np.random.default_rng(self.seed).shuffle(order)
         for start in range(self.skip * self.batch_size, count, self.batch_size):
             batch = order[start : start + self.batch_size]
-            yield batch[self.rows % len(batch)], self.rows < len(batch)
+            real = self.rows < len(batch)
+            if self.refill:
+                batch = np.concatenate([batch, order[: self.batch_size - len(batch)]])
+            yield batch[self.rows % len(batch)], real
 
 
 class Split(ABC):
@@ -73,7 +79,11 @@ class Split(ABC):
 
     @abstractmethod
     def batches(self, plan: Plan, frame: Frame) -> Iterator[Batch]:
-        """The batches of `plan`, with each image scaled to cover `frame` and cut to it."""
+        """The batches of `plan`, with each image fitted to `frame`."""
+
+    def framed(self, framing: Framing) -> "Split":
+        """The same images, to be fitted to a frame in a model's own way."""
+        return self
 
     @property
     @abstractmethod
@@ -91,8 +101,28 @@ class Split(ABC):
         return f"image {place}"
 
 
-class ArraySplit(Split):
+class IndexedSplit(Split):
+    """A split whose labels are at hand, and from which any images can be chosen."""
+
+    labels: np.ndarray
+
+    @abstractmethod
+    def select(self, places: np.ndarray) -> "IndexedSplit":
+        """The images at `places`."""
+
+    def groups(self) -> np.ndarray:
+        """A number for each image, which it shares with its copies."""
+        return np.arange(len(self))
+
+
+def _as_pillow(images: np.ndarray) -> Iterator[Image.Image]:
+    return map(Image.fromarray, images[..., 0] if images.shape[-1] == 1 else images)
+
+
+class ArraySplit(IndexedSplit):
     """A split that is held in memory."""
+
+    framing = MIDDLE
 
     def __init__(self, images: np.ndarray, labels: np.ndarray) -> None:
         self.images, self.labels = images, labels.astype("int32")
@@ -102,14 +132,26 @@ class ArraySplit(Split):
         return len(self.labels)
 
     def part(self, start: int, stop: int) -> "ArraySplit":
-        return ArraySplit(self.images[start:stop], self.labels[start:stop])
+        return self.select(slice(start, stop))
+
+    def select(self, places: np.ndarray | slice) -> "ArraySplit":
+        return ArraySplit(self.images[places], self.labels[places]).framed(self.framing)
+
+    def framed(self, framing: Framing) -> Self:
+        other = copy.copy(self)
+        other.framing = framing
+        return other
+
+    def groups(self) -> np.ndarray:
+        thumbnails = map(likeness.thumbnail, _as_pillow(self.images))
+        signatures = np.stack(list(map(likeness.signature, thumbnails)))
+        return likeness.find_copies(signatures, self.labels).groups
 
     def batches(self, plan: Plan, frame: Frame) -> Iterator[Batch]:
         for indices, real in plan.deal(len(self)):
             images = self.images[indices]
             if self.shape != frame:
-                flat = images[..., 0] if self.shape[-1] == 1 else images
-                images = np.stack([photos.fit(Image.fromarray(image), frame) for image in flat])
+                images = np.stack([self.framing.fit(image, frame) for image in _as_pillow(images)])
             yield images, np.where(real, self.labels[indices], FILLER)
 
     @functools.cached_property
@@ -121,26 +163,54 @@ class ArraySplit(Split):
 
 @dataclass(frozen=True)
 class Dataset:
-    """A training split, a test split, and the names of their classes."""
+    """A training split, a test split, and the names of their classes.
+
+    Attributes:
+        published: Whether it is a public benchmark, and not a user's own. Its images are stored in
+            a random order, and are framed as the papers frame them.
+    """
 
     name: str
     classes: tuple[str, ...]
     train: Split
     test: Split
+    published: bool = False
 
     def limit(self, count: int) -> "Dataset":
-        """Keep the first `count` images of each split."""
+        """Keep the first `count` images of each split, of which each class has its share."""
         check_count("limit", count)
-        train, test = (split.part(0, min(count, len(split))) for split in (self.train, self.test))
-        return replace(self, train=train, test=test)
+
+        def first(split: Split) -> Split:
+            if self.published or not isinstance(split, IndexedSplit):
+                return split.part(0, min(count, len(split)))
+            return split.select(shares.first(split.labels, count))
+
+        return replace(self, train=first(self.train), test=first(self.test))
 
     def hold_out(self, count: int) -> "Dataset":
-        """Test on the last `count` training images, so that tuning never sees the test split."""
-        total = len(self.train)
+        """Test on the last `count` training images, so that tuning never sees the test split.
+
+        Of a user's own images each class has its share, and copies stay together, even if that
+        leaves a few less than `count`.
+        """
+        train, total = self.train, len(self.train)
         if check_count("holdout", count) >= total:
             raise ConvbookError(f"`holdout` must be less than the {total} training images.")
-        cut = total - count
-        return replace(self, train=self.train.part(0, cut), test=self.train.part(cut, total))
+        if self.published or not isinstance(train, IndexedSplit):
+            cut = total - count
+            return replace(self, train=train.part(0, cut), test=train.part(cut, total))
+        held = shares.last(train.labels, train.groups(), count)
+        if not len(held):
+            raise ConvbookError(
+                f"{count} images cannot be held out without parting copies or emptying a class: "
+                "raise `holdout`, or add images."
+            )
+        kept = np.setdiff1d(np.arange(total), held)
+        return replace(self, train=train.select(kept), test=train.select(held))
+
+    def framed(self, framing: Framing) -> "Dataset":
+        """The same images, to be fitted to a frame in a model's own way."""
+        return replace(self, train=self.train.framed(framing), test=self.test.framed(framing))
 
 
 def from_arrays(train: Batch, test: Batch, classes: Sequence[str], name: str = "arrays") -> Dataset:

@@ -1,17 +1,19 @@
 """A split whose arrays wait in a temporary file, so that memory stays flat."""
 
+import contextlib
+import hashlib
 import math
 import shutil
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
+from typing import Self
 
 import numpy as np
 
-from convbook.data import photos
-from convbook.data.dataset import FILLER, Batch, Frame, Plan, Split
+from convbook.data.dataset import FILLER, Batch, IndexedSplit, Plan
+from convbook.data.framing import Frame
 from convbook.errors import ConvbookError
 
 
@@ -21,22 +23,29 @@ class Rows:
     def __init__(self, shape: Frame, dtype: str, count: int) -> None:
         self.shape, self.dtype = shape, np.dtype(dtype)
         self.size = math.prod(shape) * self.dtype.itemsize
+        self._no_room = (
+            f"{count} decoded images need {count * self.size / 1e6:,.0f} MB in "
+            f"{tempfile.gettempdir()}: make room, or set TMPDIR to a larger disk."
+        )
         if count * self.size > shutil.disk_usage(tempfile.gettempdir()).free:
-            raise ConvbookError(
-                f"{count} decoded images need {count * self.size / 1e9:.1f} GB in "
-                f"{tempfile.gettempdir()}: make room, or set TMPDIR to a larger disk."
-            )
+            raise ConvbookError(self._no_room)
         self._file, self._lock = tempfile.TemporaryFile(), threading.Lock()  # noqa: SIM115
 
     def __del__(self) -> None:
-        if hasattr(self, "_file"):
+        with contextlib.suppress(
+            AttributeError, OSError
+        ):  # it was never opened, or the disk is full
             self._file.close()
 
     def write(self, index: int, values: np.ndarray) -> None:
         """Store one row, or several in a row, from `index` on."""
-        with self._lock:
-            self._file.seek(index * self.size)
-            self._file.write(np.ascontiguousarray(values, self.dtype).data)
+        try:
+            with self._lock:
+                self._file.seek(index * self.size)
+                self._file.write(np.ascontiguousarray(values, self.dtype).data)
+                self._file.flush()
+        except OSError as error:
+            raise ConvbookError(self._no_room) from error
 
     def read(self, indices: np.ndarray) -> np.ndarray:
         rows = np.empty((len(indices), *self.shape), self.dtype)
@@ -48,7 +57,7 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class DiskSplit(Split):
+class DiskSplit(IndexedSplit):
     """Some rows with their labels.
 
     Attributes:
@@ -68,9 +77,14 @@ class DiskSplit(Split):
     def __len__(self) -> int:
         return len(self.indices)
 
-    def part(self, start: int, stop: int) -> "DiskSplit":
-        kept = slice(start, stop)
-        identity = f"{self.identity}[{start}:{stop}]"
+    def part(self, start: int, stop: int) -> Self:
+        return self._only(slice(start, stop), f"{self.identity}[{start}:{stop}]")
+
+    def select(self, places: np.ndarray) -> Self:
+        digest = hashlib.sha256(f"{self.identity}{places.tolist()}".encode())
+        return self._only(places, digest.hexdigest()[:16])
+
+    def _only(self, kept: slice | np.ndarray, identity: str) -> Self:
         return replace(
             self, indices=self.indices[kept], labels=self.labels[kept], identity=identity
         )
@@ -86,29 +100,3 @@ class DiskSplit(Split):
     @property
     def fingerprint(self) -> str:
         return self.identity
-
-
-@dataclass(frozen=True)
-class PhotoSplit(DiskSplit):
-    """Image files, decoded once.
-
-    Attributes:
-        files: The file of each row.
-        digests: For each row, a 64-bit hash of its file.
-    """
-
-    files: Sequence[str]
-    digests: np.ndarray
-
-    def _read(self, indices: np.ndarray, frame: Frame) -> np.ndarray:
-        if frame == self.rows.shape:
-            return self.rows.read(indices)
-        paths = [Path(self.files[index]) for index in indices]
-        images = list(photos.each(lambda path: photos.read(path, frame), paths))
-        for path, image in zip(paths, images, strict=True):
-            if isinstance(image, photos.Unreadable):
-                raise ConvbookError(f"{path} has changed, and now {image}: load the folder again.")
-        return np.stack(images)  # type: ignore[arg-type]
-
-    def name_of(self, place: int) -> str:
-        return self.files[self.indices[place]]

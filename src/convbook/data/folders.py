@@ -1,187 +1,190 @@
 """A folder of image files as a dataset."""
 
-import hashlib
 import itertools
+import math
 import os
-import sys
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
 from convbook import terminal
-from convbook.data import layout, photos
-from convbook.data.dataset import Dataset, Frame, Shape
-from convbook.data.disk import PhotoSplit, Rows
+from convbook.data import depth, layout, old_split, photos
+from convbook.data.album import Album, PhotoSplit
+from convbook.data.dataset import Dataset
+from convbook.data.framing import Frame, Framing, Shape, proportioned
+from convbook.data.seen import Seen
 from convbook.errors import ConvbookError
 
-HELD_OUT = 0.2
+T = TypeVar("T")
+
 LARGEST_KEPT = 256  # side of the decoded images, if no model asks for another
+NOMINAL_HEIGHT = 1000
 CLASSES_SHOWN = 50
 
 
 def default_frame(shape: Shape) -> Frame:
-    """Small images of one size keep it. All others become squares."""
+    """Small images of one size keep it. All others keep their proportions."""
     height, width, channels = shape
     if height and width and max(height, width) <= LARGEST_KEPT:
         return height, width, channels
-    return LARGEST_KEPT, LARGEST_KEPT, channels
+    return proportioned(LARGEST_KEPT, shape)
 
 
-def _say(message: str) -> None:
-    print(terminal.plain(message), file=sys.stderr, flush=True)
+def _typical_shape(headers: Collection[photos.Header]) -> Shape:
+    """The size that all images share, or else a large one of their average proportions."""
+    channels = max((header.channels for header in headers), default=3)
+    sizes = [(header.height, header.width) for header in headers]
+    if len(set(sizes)) == 1:
+        return *sizes[0], channels
+    ratio = math.exp(np.mean([math.log(width / height) for height, width in sizes] or [0]))
+    return NOMINAL_HEIGHT, round(NOMINAL_HEIGHT * ratio), channels
 
 
-def _hash(data: bytes) -> int:
-    return int.from_bytes(hashlib.sha256(data).digest()[:8])
+def _find(path: Path, labels: str | Path | None) -> layout.Layout:
+    with terminal.progress_bar("Listing the photos"):
+        return layout.find(path, None if labels is None else Path(labels))
 
 
-def _common_shape(files: Sequence[str]) -> Shape:
-    shapes = {s for s in photos.each(photos.shape, map(Path, files)) if isinstance(s, tuple)}
-    channels = max((shape[2] for shape in shapes), default=3)
-    sizes = {shape[:2] for shape in shapes}
-    return (*sizes.pop(), channels) if len(sizes) == 1 else (None, None, channels)
-
-
-@dataclass
-class Decoded:
-    """Files as rows of pixels. `readable` lists the rows that there are."""
-
-    files: Sequence[str]
-    labels: np.ndarray
-    frame: Frame
-
-    def __post_init__(self) -> None:
-        count = len(self.files)
-        self.rows = Rows(self.frame, "uint8", count)
-        self.digests, self.pictures = np.zeros((2, count), "uint64")  # of the bytes; of the pixels
-        self.readable: list[int] = []
-
-        def decode(path: Path) -> tuple[np.ndarray, int, int]:
-            pixels = photos.read(path, self.frame)
-            return pixels, _hash(path.read_bytes()), _hash(pixels.tobytes())
-
-        with terminal.progress_bar(count, 0, True) as bar:
-            for row, result in enumerate(photos.each(decode, map(Path, self.files))):
-                if isinstance(result, photos.Unreadable):
-                    _say(f"Left out {self.files[row]}: {result}.")
-                else:
-                    pixels, self.digests[row], self.pictures[row] = result
-                    self.rows.write(row, pixels)
-                    self.readable.append(row)
-                bar.advance()
-
-    def by_class(self, rows: Collection[int]) -> list[list[int]]:
-        """Each class's rows, in an order that the files' contents fix and their names do not."""
-        groups = defaultdict(list)
-        for row in sorted(rows, key=self.digests.__getitem__):
-            groups[self.labels[row]].append(row)
-        return [groups[label] for label in sorted(groups)]
-
-    def split(self, rows: Collection[int]) -> PhotoSplit:
-        """The rows with their classes evenly mixed, so that any part has its share of each."""
-        places = {row: n / len(own) for own in self.by_class(rows) for n, row in enumerate(own)}
-        order = np.array(sorted(places, key=places.__getitem__), int)
-        labels = self.labels[order]
-        identity = f"{_hash(self.digests[order].tobytes() + labels.tobytes()):016x}"
-        return PhotoSplit(self.rows, order, labels, identity, self.files, self.digests)
-
-    def held_out(self) -> set[int]:
-        """A fifth of each class's distinct pictures, with all their copies."""
-        sides: dict[int, bool] = {}
-        for own in self.by_class(self.readable):
-            distinct = list(dict.fromkeys(self.pictures[own].tolist()))
-            fresh = [picture for picture in distinct if picture not in sides]
-            wanted = max(1, round(HELD_OUT * len(distinct))) if len(distinct) > 1 else 0
-            wanted -= sum(sides.get(picture, False) for picture in distinct)
-            sides |= {picture: place < wanted for place, picture in enumerate(fresh)}
-        return {row for row in self.readable if sides[int(self.pictures[row])]}
-
-
-def _decode(
-    parts: Sequence[dict[str, list[str]]], classes: Sequence[str], frame: Callable | Frame
-) -> Decoded:
+def _labelled(parts: Sequence[layout.Classes], classes: Sequence[str]) -> tuple[list, list]:
+    """The files of some splits in one list, and the number of each one's class."""
     numbers = {name: number for number, name in enumerate(classes)}
-    pairs = [(p, numbers[name]) for part in parts for name in part for p in part[name]]
-    files, labels = zip(*pairs, strict=True)
-    frame = frame(_common_shape(files)) if callable(frame) else frame
-    return Decoded(files, np.array(labels, "int32"), frame)
+    pairs = [(file, numbers[name]) for part in parts for name in part for file in part[name]]
+    return [file for file, _ in pairs], [label for _, label in pairs]
 
 
-def _remarks(found: layout.Layout, decoded: Decoded) -> None:
+def _remarks(found: layout.Layout, album: Album, classes: Sequence[str]) -> None:
     for note in found.notes:
-        _say(note)
+        terminal.remark(note)
     if others := found.others:
         kinds = Counter(Path(path).suffix.lower() or "no suffix" for path in others).most_common(5)
         listed = ", ".join(f"{count} {kind}" for kind, count in kinds)
-        _say(f"Left out what is no image ({listed}), such as {others[0]}.")
+        terminal.remark(f"Left out what is no image ({listed}), such as {others[0]}.")
     first: dict[int, int] = {}
-    for row in decoded.readable:
-        other = first.setdefault(int(decoded.pictures[row]), row)
-        if decoded.labels[other] != decoded.labels[row]:
-            _say(f"One picture is in two classes: {decoded.files[other]} and {decoded.files[row]}.")
+    for row, picture in enumerate(album.hashes.tolist()):
+        other = first.setdefault(picture, row)
+        if album.labels[other] != album.labels[row]:
+            pair = f"{album.files[other]} and {album.files[row]}"
+            terminal.remark(f"One picture is in two classes: {pair}.")
+    if uniform := [repr(classes[label]) for label in np.unique(album.labels[album.copies.uniform])]:
+        terminal.remark(
+            f"Most pictures of {', '.join(uniform[:5])} are nearly the same, and count as "
+            "distinct: the error says nothing about other scenes."
+        )
 
 
 def _name(folder: Path) -> str:
     return terminal.plain(Path(os.path.abspath(folder)).name)  # noqa: PTH100, a link keeps its name
 
 
-def _refuse_empty(folder: Path, classes: Sequence[str], filled: Collection[str], what: str) -> None:
-    if empty := [name for name in classes if name not in filled]:
-        raise ConvbookError(
-            f"The class {empty[0]!r} of {folder} is empty, with no {what}: add some, or remove it."
+class Folder:
+    """A folder of labelled images, whose files have been found but not yet decoded.
+
+    Args:
+        labels: A table of file names and labels, if the subfolders are not the classes.
+
+    Attributes:
+        shape: The images' size if they share one, and else a large size of their proportions.
+        levels: The scale of its files of more than 8 bits, if it has any.
+    """
+
+    def __init__(self, path: Path, labels: str | Path | None = None) -> None:
+        self.path, self.layout = path, _find(path, labels)
+        self.classes = tuple(self.layout.train)
+        self._refuse_empty([name for name, files in self.layout.train.items() if files], "images")
+        if len(self.classes) < 2:
+            raise ConvbookError(
+                f"{path} has only one class, {self.classes[0]!r}: give it a subfolder for each of "
+                f"two or more, {layout.table_hint(path)}"
+            )
+        self.files, self.labels = _labelled([self.layout.train, self.layout.test], self.classes)
+        headers = self._survey("Measuring the photos", photos.header, self.files)
+        self.shape = _typical_shape(headers.values())
+        deep = [file for file, header in headers.items() if header.is_deep]
+        self.levels = depth.shared_levels(
+            self._survey("Measuring their range", photos.extent, deep)
         )
 
+    @staticmethod
+    def _survey(label: str, function: Callable[[Path], T], files: Sequence[str]) -> dict[str, T]:
+        """`function` of each file that can be read. The others are named when they are decoded."""
+        found = {}
+        with terminal.progress_bar(label, len(files)) as bar:
+            for file, result in zip(files, photos.each(function, map(Path, files)), strict=True):
+                if not isinstance(result, photos.Unreadable):
+                    found[file] = result
+                bar.advance()
+        return found
 
-def load(
-    folder: Path, frame: Callable[[Shape], Frame] = default_frame, verbose: bool = True
-) -> Dataset:
-    """A folder's classes, with its ready-made split or else a fifth of each class held out."""
-    found = layout.find(folder)
-    classes = tuple(found.train)
-    _refuse_empty(folder, classes, [name for name in classes if found.train[name]], "images")
-    if len(classes) < 2:
-        raise ConvbookError(
-            f"{folder} has only one class, {classes[0]!r}: give it a subfolder for each of two "
-            "or more."
-        )
-    decoded = _decode([found.train, found.test], classes, frame)
-    _remarks(found, decoded)
+    def _refuse_empty(self, filled: Collection[str], what: str) -> None:
+        if empty := sorted(set(self.classes) - set(filled)):
+            raise ConvbookError(
+                f"The class {empty[0]!r} of {self.path} is empty, with no {what}: add some, or "
+                "remove it."
+            )
 
-    given = sum(map(len, found.train.values()))
-    held = {row for row in decoded.readable if row >= given} if found.test else decoded.held_out()
-    train, test = decoded.split(set(decoded.readable) - held), decoded.split(held)
-    _refuse_empty(folder, classes, {classes[n] for n in train.labels}, "readable training images")
-    if not len(test):
-        raise ConvbookError(f"{folder} has no readable images to spare for validation: add some.")
-    if leaks := np.isin(*(decoded.pictures[split.indices] for split in (test, train))).sum():
-        _say(f"{leaks} validation images are copies of training images, and flatter the error.")
+    def _splits(
+        self, album: Album, is_validation: np.ndarray, seen: Seen
+    ) -> tuple[PhotoSplit, PhotoSplit]:
+        if not self.layout.test:
+            held = album.held_out(seen)
+            return album.split(~held), album.split(held)
+        leaks = is_validation & album.with_copies(~is_validation)
+        if leaks.any():
+            terminal.remark(
+                f"Left out {leaks.sum()} validation images that are copies of training images, "
+                f"such as {album.files[leaks.argmax()]}."
+            )
+        return album.split(~is_validation), album.split(is_validation & ~leaks)
 
-    if verbose:
+    def decode(
+        self,
+        frame: Frame,
+        framing: Framing,
+        seen: Seen | None = None,
+        verbose: bool = True,
+        is_old_run: bool = False,
+    ) -> Dataset:
+        """The images, with their ready-made split or else about a fifth of each class held out.
+
+        Args:
+            seen: The pictures that the first weights were trained on, which are not held out.
+            verbose: Show the classes and their counts.
+            is_old_run: Whether they are for a run that version 0.1.0 began.
+        """
+        album = Album(self.files, self.labels, frame, framing)
+        _remarks(self.layout, album, self.classes)
+        is_validation = album.given >= sum(map(len, self.layout.train.values()))
+        if is_old_run:
+            train, test = old_split.splits(album, is_validation)
+        else:
+            train, test = self._splits(album, is_validation, seen or Seen())
+        self._refuse_empty({self.classes[n] for n in train.labels}, "readable training images")
+        if not len(test):
+            raise ConvbookError(
+                f"{self.path} has no readable images to spare for validation, other than pictures "
+                "that are trained on and their copies: add some."
+            )
+        if verbose:
+            self._show_counts(train, test)
+        return Dataset(_name(self.path), self.classes, train, test)
+
+    def _show_counts(self, train: PhotoSplit, test: PhotoSplit) -> None:
+        classes = self.classes
         counts = [np.bincount(split.labels, minlength=len(classes)) for split in (train, test)]
         rows = list(itertools.islice(zip(classes, *counts, strict=True), CLASSES_SHOWN))
         rows += [(f"and {len(classes) - len(rows)} more", "", "")] * (len(classes) > len(rows))
-        header = ("class", "training", "validation" if found.test else "held out")
+        header = ("class", "training", "validation" if self.layout.test else "held out")
         print(terminal.table([header, *rows, ("all", len(train), len(test))]), flush=True)
-    return Dataset(_name(folder), classes, train, test)
 
 
-def load_to_test(folder: Path, frame: Frame, seen: np.ndarray) -> Dataset:
-    """A folder's ready-made validation split, or else all its images that are not among `seen`."""
-    found = layout.find(folder)
-    part = {name: paths for name, paths in (found.test or found.train).items() if paths}
-    decoded = _decode([part], tuple(part), frame)
-    _remarks(found, decoded)
-    rows = np.array(decoded.readable, int)
-    if not len(rows):
-        raise ConvbookError(f"{folder} has no readable images: give it some.")
-    known = np.isin(decoded.digests[rows], seen)
-    if known.all():
-        _say("The model was trained on all these images, so this is its training error.")
-    elif known.any() and not found.test:
-        _say(f"Left out {known.sum()} images that the model was trained on.")
-        rows = rows[~known]
-    test = decoded.split(rows.tolist())
-    return Dataset(_name(folder), tuple(part), test.part(0, 0), test)
+def load_to_test(path: Path, labels: str | Path | None, frame: Frame, framing: Framing) -> Dataset:
+    """A folder's ready-made validation split, or else all its images, as the test split."""
+    found = _find(path, labels)
+    part = {name: files for name, files in (found.test or found.train).items() if files}
+    album = Album(*_labelled([part], tuple(part)), frame, framing)
+    _remarks(found, album, tuple(part))
+    test = album.split(np.ones(len(album.files), bool))
+    return Dataset(_name(path), tuple(part), test.part(0, 0), test)

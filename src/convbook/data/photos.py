@@ -9,21 +9,36 @@ import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageCms, PngImagePlugin, UnidentifiedImageError
+
+from convbook.data import depth, likeness
+from convbook.data.framing import MIDDLE, Frame, Framing
 
 T = TypeVar("T")
 
 MOST_PIXELS = 16384 * 12288  # the 200 megapixels of today's largest phone photos
+MOST_PNG_TEXT = 64 * 2**20  # bytes; Pillow's own limit of 1 MB is less than some editors write
+DRAFT_SIDE = 512  # a JPEG is decoded at a half, a quarter or an eighth of its size, down to this
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "TIFF", "BMP", "GIF", "PPM")
 SUFFIXES = {
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".heic", ".heif", ".avif"),
     *(".tif", ".tiff", ".bmp", ".gif", ".ppm", ".pgm", ".pbm"),
 }
-GREY_MODES = ("1", "L", "LA", "I", "F", "I;16", "I;16B", "I;16L")
+ORIENTATION = 0x0112  # the EXIF tag
+UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 TOO_LARGE = "it has over 200 megapixels"
 QUIET = ("ignore", None, Warning, re.compile(r"PIL\."), 0)  # an entry of `warnings.filters`
 
@@ -33,9 +48,9 @@ class Unreadable(Exception):
 
 
 class _PillowSettings:
-    """Has Pillow leave the size limit and the complaints to this module, while any file is read.
+    """Has Pillow leave the size limits and the complaints to this module, while any file is read.
 
-    Both are settings of the whole process. So the first thread to enter changes them, and the
+    They are settings of the whole process. So the first thread to enter changes them, and the
     last to leave puts them back.
     """
 
@@ -46,15 +61,16 @@ class _PillowSettings:
         with self.lock:
             self.readers += 1
             if self.readers == 1:
-                self.limit = Image.MAX_IMAGE_PIXELS
-                Image.MAX_IMAGE_PIXELS = self.limit and max(self.limit, MOST_PIXELS)
+                self.pixels, self.text = Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK
+                Image.MAX_IMAGE_PIXELS = self.pixels and max(self.pixels, MOST_PIXELS)
+                PngImagePlugin.MAX_TEXT_CHUNK = max(self.text, MOST_PNG_TEXT)
                 warnings.filters.insert(0, QUIET)  # type: ignore[attr-defined]
 
     def __exit__(self, *_: object) -> None:
         with self.lock:
             self.readers -= 1
             if self.readers == 0:
-                Image.MAX_IMAGE_PIXELS = self.limit
+                Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK = self.pixels, self.text
                 with contextlib.suppress(ValueError):  # another thread has reset the filters
                     warnings.filters.remove(QUIET)  # type: ignore[attr-defined]
 
@@ -75,6 +91,10 @@ def _open(path: Path) -> Image.Image:
 
 def _guarded(path: Path, use: Callable[[Image.Image], T]) -> T:
     try:
+        if path.is_dir():
+            os.scandir(
+                path
+            ).close()  # it is one that `listing.walk` could not list, and this says why
         if not path.is_file():
             raise Unreadable("it is no regular file, or a broken link")
         with _pillow_settings, _open(path) as image:
@@ -83,6 +103,8 @@ def _guarded(path: Path, use: Callable[[Image.Image], T]) -> T:
             return use(image)
     except Unreadable:
         raise
+    except depth.TooDark as error:
+        raise Unreadable(str(error)) from error
     except Image.DecompressionBombError as error:
         raise Unreadable(TOO_LARGE) from error
     except UnidentifiedImageError as error:
@@ -93,18 +115,55 @@ def _guarded(path: Path, use: Callable[[Image.Image], T]) -> T:
         raise Unreadable(cause.lower()) from error
 
 
-def shape(path: Path) -> tuple[int, int, int]:
-    """The stored height, width and channels (1 or 3), from the header alone."""
-    return _guarded(path, lambda x: (x.height, x.width, 1 if x.mode in GREY_MODES else 3))
+def _orientation(image: Image.Image) -> int:
+    """EXIF's number for how the picture is stored. Where that cannot be read, it is upright."""
+    if image.format == "TIFF":
+        return 1  # Pillow turns these itself
+    try:
+        # A PNG's own `getexif` would decode the pixels, in case that the tag comes after them.
+        return int(Image.Image.getexif(image).get(ORIENTATION, 1))
+    except Exception:  # the parser has many errors for damaged tags, and none harms the pixels
+        return 1
 
 
-def _eight_bits(image: Image.Image) -> Image.Image:
+@dataclass(frozen=True)
+class Header:
+    """The upright size and the channels (1 or 3) of a file, and whether it has over 8 bits."""
+
+    height: int
+    width: int
+    channels: int
+    is_deep: bool
+
+
+def header(path: Path) -> Header:
+    """What a file says of itself before its pixels."""
+
+    def describe(image: Image.Image) -> Header:
+        width, height = image.size[::-1] if _orientation(image) in (5, 6, 7, 8) else image.size
+        is_grey = image.mode in ("1", "L", "LA") or depth.is_deep(image)
+        return Header(height, width, 1 if is_grey else 3, depth.is_deep(image))
+
+    return _guarded(path, describe)
+
+
+def extent(path: Path) -> depth.Extent:
+    """The range of the values in a file of more than 8 bits."""
+    return _guarded(path, depth.extent)
+
+
+def _decode(image: Image.Image, side: int) -> Image.Image:
+    """The upright picture, large enough to be scaled to `side` pixels."""
+    image.draft(None, (max(2 * side, DRAFT_SIDE),) * 2)
+    depth.load(image)
+    turn = UPRIGHT.get(_orientation(image))
+    return image if turn is None else image.transpose(turn)
+
+
+def _eight_bits(image: Image.Image, levels: depth.Levels | None) -> Image.Image:
     """The image in a mode that can be scaled smoothly, with transparency as a channel."""
-    if image.mode[0] in "IF":
-        values = np.asarray(image, "float32")
-        # Floating-point files have no fixed range.
-        white = 65535 if image.mode != "F" else 1 if values.max() <= 1 else max(255, values.max())
-        return Image.fromarray(np.round(values.clip(0, white) * (255 / white)).astype("uint8"))
+    if depth.is_deep(image):
+        return depth.to_eight_bits(image, levels)
     if image.has_transparency_data:
         return image.convert("RGBA")
     return image if image.mode in ("L", "RGB", "CMYK") else image.convert("RGB")
@@ -125,26 +184,35 @@ def _as_shown(image: Image.Image, profile: bytes | None) -> Image.Image:
     return image
 
 
-def _cover(image: Image.Image, frame: tuple[int, int, int]) -> Image.Image:
-    return ImageOps.fit(image, (frame[1], frame[0]), Image.Resampling.BILINEAR)
+def _fitted(image: Image.Image, frame: Frame, framing: Framing) -> np.ndarray:
+    small = framing.scale(_eight_bits(image, framing.levels), frame)
+    return framing.fit(_as_shown(small, image.info.get("icc_profile")), frame)
 
 
-def fit(image: Image.Image, frame: tuple[int, int, int]) -> np.ndarray:
-    """Scale `image` to cover `frame` (height, width, channels), and keep the middle."""
-    return np.asarray(_cover(image, frame).convert("L" if frame[2] == 1 else "RGB")).reshape(frame)
+def _thumbnail(image: Image.Image) -> np.ndarray:
+    """It depends on nothing but the picture: not on the model, nor on the other photos."""
+    levels = depth.own_levels(image) if depth.is_deep(image) else None
+    small = likeness.shrink(_eight_bits(image, levels))
+    return likeness.thumbnail(_as_shown(small, image.info.get("icc_profile")))
 
 
-def read(path: Path, frame: tuple[int, int, int]) -> np.ndarray:
-    """A file as a viewer shows it, fitted to `frame`."""
+def read(path: Path, frame: Frame, framing: Framing = MIDDLE) -> np.ndarray:
+    """A file as a viewer shows it, fitted to `frame`. For a model, give its `framing` too."""
+    return _guarded(path, lambda image: _fitted(_decode(image, max(frame)), frame, framing))
 
-    def decode(image: Image.Image) -> np.ndarray:
-        image.draft(None, (2 * max(frame[:2]),) * 2)  # a JPEG can be decoded at an eighth its size
-        image.load()
-        ImageOps.exif_transpose(image, in_place=True)
-        small = _cover(_eight_bits(image), frame)
-        return fit(_as_shown(small, image.info.get("icc_profile")), frame)
 
-    return _guarded(path, decode)
+def read_with_thumbnail(
+    path: Path, frame: Frame, framing: Framing
+) -> tuple[np.ndarray, np.ndarray]:
+    """What `read` gives, and the thumbnail by which the picture is recognised."""
+
+    def both(image: Image.Image) -> tuple[np.ndarray, np.ndarray]:
+        decoded = _decode(image, 0)
+        if image.format in ("JPEG", "MPO") and 2 * max(frame) > DRAFT_SIDE:
+            return read(path, frame, framing), _thumbnail(decoded)  # it needs a larger draft
+        return _fitted(decoded, frame, framing), _thumbnail(decoded)
+
+    return _guarded(path, both)
 
 
 def each(function: Callable[[Path], T], paths: Iterable[Path]) -> Iterator[T | Unreadable]:

@@ -7,19 +7,24 @@ from typing import Any
 
 import tensorflow as tf
 
-from convbook.data.dataset import FILLER, Batch, Frame, Plan, Split
+from convbook.data.dataset import FILLER, Batch, Plan, Split
+from convbook.data.framing import MIDDLE, PADDING_GREY, Frame, Framing
 
 SHUFFLE_BUFFER = 2048  # encoded images
 
 
-def _fit(image: Any, frame: Frame) -> Any:
-    """`photos.fit` in TensorFlow operations, which run outside Python's lock."""
+def _fit(image: Any, frame: Frame, framing: Framing) -> Any:
+    """`Framing.fit` in TensorFlow operations, which run outside Python's lock."""
     height, width, channels = frame
-    rows, columns = tf.unstack(tf.shape(image)[:2])
-    kept_rows = tf.clip_by_value(columns * height // width, 1, rows)
-    kept_columns = tf.clip_by_value(rows * width // height, 1, columns)
-    image = tf.image.resize_with_crop_or_pad(image, kept_rows, kept_columns)
-    image = tf.image.resize(image, (height, width), antialias=True)
+    if framing.whole:
+        centred = tf.cast(image, "float32") - PADDING_GREY  # TensorFlow pads with zeros
+        image = tf.image.resize_with_pad(centred, height, width, antialias=True) + PADDING_GREY
+    else:
+        rows, columns = tf.unstack(tf.shape(image)[:2])
+        kept_rows = tf.clip_by_value(columns * height // width, 1, rows)
+        kept_columns = tf.clip_by_value(rows * width // height, 1, columns)
+        image = tf.image.resize_with_crop_or_pad(image, kept_rows, kept_columns)
+        image = tf.image.resize(image, (height, width), antialias=True)
     if image.shape[-1] != channels:
         image = (tf.image.rgb_to_grayscale if channels == 1 else tf.image.grayscale_to_rgb)(image)
     return tf.saturate_cast(tf.round(image), "uint8")
@@ -42,12 +47,16 @@ class StreamSplit(Split):
     shape: tuple[int | None, int | None, int]
     start: int
     stop: int
+    framing: Framing = MIDDLE
 
     def __len__(self) -> int:
         return self.stop - self.start
 
     def part(self, start: int, stop: int) -> "StreamSplit":
         return replace(self, start=self.start + start, stop=self.start + stop)
+
+    def framed(self, framing: Framing) -> "StreamSplit":
+        return replace(self, framing=framing)
 
     def batches(self, plan: Plan, frame: Frame) -> Iterator[Batch]:
         rows = plan.rows
@@ -60,10 +69,14 @@ class StreamSplit(Split):
         examples = self.read(self.start, self.stop, plan.seed).take(len(self))
         if plan.seed is not None:
             examples = examples.shuffle(SHUFFLE_BUFFER, plan.seed)
+        if plan.refill and (missing := -len(self) % plan.batch_size):
+            earlier = self.read(self.start, self.stop, None).take(min(missing, len(self)))
+            filler = earlier.map(lambda encoded, label: (encoded, tf.cast(FILLER, label.dtype)))
+            examples = examples.concatenate(filler)
         # Skipping and sharding come before decoding, which is the costly part.
         examples = examples.batch(plan.batch_size).skip(plan.skip).map(own_rows).unbatch()
         examples = examples.map(
-            lambda encoded, label: (_fit(self.decode(encoded), frame), label),
+            lambda encoded, label: (_fit(self.decode(encoded), frame, self.framing), label),
             num_parallel_calls=os.cpu_count(),
         )
         options = tf.data.Options()

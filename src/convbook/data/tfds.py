@@ -154,5 +154,6 @@ def load(name: str) -> Dataset:
         if candidate in available and candidate not in extra:
             _, label = next(iter(_open(builder, [candidate]).read(0, 1, None)))
             if label >= 0:
-                return Dataset(name, classes, train, split(candidate))
-    return Dataset(name, classes, train, train).hold_out(max(1, len(train) // 10))
+                return Dataset(name, classes, train, split(candidate), published=True)
+    whole = Dataset(name, classes, train, train, published=True)
+    return whole.hold_out(max(1, len(train) // 10))

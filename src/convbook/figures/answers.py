@@ -33,8 +33,12 @@ def _bars(panel: Any, ranked: Sequence[tuple[str, float]], truth: str | None = N
     panel.set_axis_off()
 
 
+def _extent(image: np.ndarray) -> tuple[float, ...]:
+    return (0, image.shape[1] / image.shape[0], 0, 1)
+
+
 def _show(panel: Any, image: np.ndarray) -> None:
-    panel.imshow(np.squeeze(image), cmap="gray", vmin=0, vmax=255, extent=(0, 1, 0, 1))
+    panel.imshow(np.squeeze(image), cmap="gray", vmin=0, vmax=255, extent=_extent(image))
     panel.set_axis_off()
 
 
@@ -59,7 +63,8 @@ def predictions(model: keras.Model | Run, answers: Sequence[Prediction]) -> Iter
     margin = round(SHOWN_SIDE * (1 - (seen[0] or frame[0]) / frame[0]) / 2)
     maps = inspection.ClassMaps(model) if inspection.pools_globally(model) else None
     for answer in answers:
-        image = photos.read(answer.path, (SHOWN_SIDE, SHOWN_SIDE * frame[1] // frame[0], 3))
+        shown = (SHOWN_SIDE, SHOWN_SIDE * frame[1] // frame[0], 3)
+        image = photos.read(answer.path, shown, model.framing)
         image = image[margin : -margin or None, margin : -margin or None]
         figure, (axes,) = style.panels(1, 3 if maps else 2, (7.5 if maps else 5, 2.85))
         _show(axes[0], image)
@@ -67,9 +72,12 @@ def predictions(model: keras.Model | Run, answers: Sequence[Prediction]) -> Iter
         _bars(axes[-1], answer.classes)
         if maps:
             best = answer.classes[0][0]
-            own = maps(photos.read(answer.path, frame)[None])[0, ..., model.classes.index(best)]
+            pixels = photos.read(answer.path, frame, model.framing)
+            own = maps(pixels[None])[0, ..., model.classes.index(best)]
             _show(axes[1], image.mean(-1))
-            axes[1].imshow(own, "inferno", alpha=0.55, interpolation="bicubic", extent=(0, 1, 0, 1))
+            axes[1].imshow(
+                own, "inferno", alpha=0.55, interpolation="bicubic", extent=_extent(image)
+            )
             axes[1].set_title(f"evidence for {_short(best)}", fontsize=9, **style.users_text())
         yield figure
 

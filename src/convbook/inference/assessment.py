@@ -6,28 +6,54 @@ from typing import Any
 
 import numpy as np
 
+from convbook import intervals
 from convbook.data import Split
+from convbook.data.album import PhotoSplit
 from convbook.errors import ConvbookError
 
 NOT_NUMBERS = "The model's outputs are not numbers: train it with a lower learning rate."
+ENOUGH_PICTURES = 20  # with fewer, even no mistake at all leaves an error of one in six possible
 
 
-def score(probabilities: np.ndarray, labels: np.ndarray, classes: Sequence[str]) -> dict[str, Any]:
-    """Top-1 and top-5 error in percent, the number of images, and the error in each class."""
+def _percent(flags: np.ndarray) -> float:
+    return round(100 * float(np.mean(flags)), 4)
+
+
+def error_rate(probabilities: np.ndarray, labels: np.ndarray) -> float:
+    """The top-1 error in percent."""
+    return _percent(probabilities.argmax(-1) != labels)
+
+
+def _error(is_wrong: np.ndarray, groups: np.ndarray) -> dict[str, Any]:
+    """Copies of a picture are right or wrong together, and so count once in the interval."""
+    estimate = intervals.proportion(_percent(is_wrong), len(np.unique(groups)))
+    interval = [round(estimate.low, 4), round(estimate.high, 4)]
+    return {"error": estimate.value, "interval": interval, "count": len(is_wrong)}
+
+
+def score(
+    probabilities: np.ndarray,
+    labels: np.ndarray,
+    classes: Sequence[str],
+    groups: np.ndarray | None = None,
+) -> dict[str, Any]:
+    """What `evaluate` returns. `groups` has a number for each image, which its copies share."""
     if not np.isfinite(probabilities).all():
         raise ConvbookError(NOT_NUMBERS)
+    groups = np.arange(len(labels)) if groups is None else groups
     ranking = np.argsort(-probabilities, axis=-1, kind="stable")[:, :5]
-    hits = ranking == labels[:, None]
-    counts, wrong = np.bincount(labels), np.bincount(labels, ~hits[:, 0])
-    return {
-        "error": round(100 * float(np.mean(~hits[:, 0])), 4),
-        "top5_error": round(100 * float(np.mean(~hits.any(-1))), 4),
-        "count": len(labels),
-        "per_class": {
-            classes[n]: {"error": round(100 * float(wrong[n] / count), 4), "count": int(count)}
-            for n, count in enumerate(counts)
-            if count
-        },
+    answers, misses = ranking[:, 0], ranking != labels[:, None]
+    per_class: dict[str, dict[str, Any]] = {}
+    for label in np.unique(labels):
+        own, chosen = labels == label, answers == label
+        per_class[classes[label]] = _error(misses[own, 0], groups[own]) | {
+            "precision": _percent(own[chosen]) if chosen.any() else None,
+            "too_few": len(np.unique(groups[own])) < ENOUGH_PICTURES,
+        }
+    return _error(misses[:, 0], groups) | {
+        "balanced_error": round(float(np.mean([own["error"] for own in per_class.values()])), 4),
+        "top5_error": _percent(misses.all(-1)) if probabilities.shape[-1] > 5 else None,
+        "per_class": per_class,
     }
 
 
@@ -48,7 +74,8 @@ class Assessment:
     @property
     def test(self) -> dict[str, Any]:
         """What `evaluate` returns."""
-        return score(self.probabilities, self.labels, self.classes)
+        groups = self.split.groups() if isinstance(self.split, PhotoSplit) else None
+        return score(self.probabilities, self.labels, self.classes, groups)
 
     def confusion(self) -> tuple[np.ndarray, list[str]]:
         """The count of each true class (row) and predicted class (column), and their names.

@@ -1,5 +1,7 @@
 """Test error, from one view or ten, and from one model or several."""
 
+import functools
+import operator
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -7,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from convbook import startup
+from convbook import startup, terminal
 from convbook.classifier import Classifier
 from convbook.data import Dataset, folders, imagenet, sources
+from convbook.data.album import PhotoSplit
 from convbook.devices import engines
 from convbook.errors import ConvbookError, check_count
 from convbook.inference.assessment import Assessment
@@ -32,19 +35,27 @@ def _columns(model: Classifier, dataset: Dataset) -> list[int]:
     return first + sorted(set(known.values()) - set(first))
 
 
-def _dataset(data: Dataset | str | Path, members: Sequence[Classifier]) -> Dataset:
+def _dataset(
+    data: Dataset | str | Path, labels: str | Path | None, members: Sequence[Classifier]
+) -> Dataset:
+    """The data, without the photos that any of the models was trained on."""
     if isinstance(data, Dataset):
-        return data
-    if not sources.is_folder(data):
-        return sources.load(data)
-    seen = np.concatenate([member.class_names.files_seen() for member in members])
-    return folders.load_to_test(Path(data), members[0].frame, seen)
+        dataset = data
+    elif sources.is_folder(data):
+        dataset = folders.load_to_test(Path(data), labels, members[0].frame, members[0].framing)
+    else:
+        dataset = sources.load(data)
+    seen = functools.reduce(operator.or_, (member.seen for member in members))
+    if seen and isinstance(dataset.test, PhotoSplit):
+        return replace(dataset, test=dataset.test.without(seen, "the model"))
+    return dataset
 
 
 def assess(
     model: Any,
     data: Dataset | str | Path = "sample",
     *,
+    labels: str | Path | None = None,
     ten_crop: bool = False,
     replicas: int | None = None,
     limit: int | None = None,
@@ -56,7 +67,8 @@ def assess(
     Args:
         model: What `load` takes. A list is an ensemble, which averages its members' probabilities.
         data: A dataset, or a name for `data.load`. Of a folder with no ready-made split, all
-            images count that the model was not trained on.
+            images count. Photos that the model was trained on never do, nor their copies.
+        labels: A CSV file that gives the class of each of a folder's images.
         ten_crop: Average over ten views of each image.
         replicas: Devices to use; by default all GPUs.
         limit: Use only this many images.
@@ -65,26 +77,34 @@ def assess(
     """
     if batch_size is not None:
         check_count("batch_size", batch_size)
+    sources.check(data, labels)
     startup.start()
     engine = engines.create(replicas)
     given = model if isinstance(model, list | tuple) else [model]
-    members = [Classifier.of(load(member)) for member in given]
+    with terminal.progress_bar("Opening the model", verbose=verbose):
+        members = [Classifier.of(load(member)) for member in given]
     if len({frozenset(member.classes) for member in members}) > 1:
         raise ConvbookError("The models have different classes: evaluate them one at a time.")
-    dataset = _dataset(data, members)
+    dataset = _dataset(data, labels, members)
     dataset = dataset if limit is None else dataset.limit(limit)
 
     names = tuple(members[0].classes[column] for column in _columns(members[0], dataset))
     total = 0.0
     for member in members:
         predictor = (TenCropPredictor if ten_crop else Predictor)(member, engine)
-        probabilities, labels = predictor.over(dataset.test, verbose, batch_size)
+        probabilities, truth = predictor.over(
+            dataset.test.framed(member.framing), verbose, batch_size
+        )
         total = total + probabilities[:, _columns(member, replace(dataset, classes=names))]
-    return Assessment(np.asarray(total) / len(members), labels, names, dataset.test)
+    return Assessment(np.asarray(total) / len(members), truth, names, dataset.test)
 
 
 def evaluate(model: Any, data: Dataset | str | Path = "sample", **options: Any) -> dict[str, Any]:
-    """The `error` and `top5_error` in percent, the `count` of images, and the same `per_class`.
+    """The `error` in percent with its 95% `interval`, the `count` of images, and more.
+
+    The `balanced_error` is the mean of the classes' errors. `top5_error` is `None` for five classes
+    or fewer. `per_class` has each class's `error`, `interval`, `count` and `precision`, and whether
+    it has `too_few` images to judge by.
 
     It takes the arguments of `assess`.
     """

@@ -4,6 +4,7 @@ import contextlib
 import importlib.util
 import io
 import json
+import os
 import tempfile
 import warnings
 from pathlib import Path
@@ -11,8 +12,9 @@ from typing import Any
 
 import keras
 
-from convbook import startup
+from convbook import files, startup
 from convbook.classifier import Classifier
+from convbook.data.framing import PADDING_GREY
 from convbook.errors import ConvbookError, check_choice
 from convbook.inference.stock_layers import as_stock
 from convbook.layers import backend
@@ -54,10 +56,51 @@ def _convert(model: keras.Model, kind: str, path: Path) -> None:
         path.write_bytes(converter.convert())
 
 
+def describe_input(model: Classifier) -> dict[str, Any]:
+    """What an export takes, and how `predict` makes that from a photo."""
+    height, width, channels = model.frame
+    framing = model.framing
+    return {
+        "name": "pixels",
+        "dtype": "float32",
+        "axes": ["batch", "height", "width", "channels"],
+        "range": [0, 255],
+        "height": height,
+        "width": width,
+        "mode": "L" if channels == 1 else "RGB",
+        "fit": "pad" if framing.whole else "crop",
+        "padding": PADDING_GREY if framing.whole else None,
+        "resampling": "bilinear",
+        "levels": framing.levels,
+    }
+
+
+def _beside(out: Path, kind: str) -> Path:
+    return out.with_name(f"{out.name}.{kind}.json")
+
+
+def _check_request(format: str, out: Path) -> None:
+    if format == "keras" and out.suffix != SUFFIXES[format]:
+        raise ConvbookError(f"Keras opens only files that end in .keras: rename {out}.")
+    if os.path.lexists(out):
+        raise ConvbookError(f"{out} exists already: remove it, or use another name.")
+    if format != "keras" and not backend.TENSORFLOW:
+        raise ConvbookError(f"Writing {format} needs TensorFlow: unset KERAS_BACKEND.")
+    if format == "onnx" and not importlib.util.find_spec("tf2onnx"):
+        raise ConvbookError("Writing ONNX needs tf2onnx: install it, or convbook's `export` extra.")
+
+
+def _check_free(path: Path, text: str) -> None:
+    """A file that an earlier export left is no obstacle, if it would stay as it is."""
+    if os.path.lexists(path) and not (path.is_file() and path.read_bytes() == text.encode()):
+        raise ConvbookError(f"{path} exists already: remove it, or use another name.")
+
+
 def export(model: Any, format: str, out: str | Path) -> Path:
     """Write a float32 model from pixels (0 to 255) to logits, which runs without convbook.
 
-    The class names go beside it, in the JSON file that is returned. Nothing is overwritten.
+    The class names go beside it, in the file OUT.classes.json that is returned. OUT.input.json says
+    what it takes. Nothing is overwritten.
 
     Args:
         model: What `load` takes.
@@ -65,21 +108,19 @@ def export(model: Any, format: str, out: str | Path) -> Path:
         out: The new file or, for a SavedModel, folder.
     """
     suffix, out = SUFFIXES[check_choice("format", format, SUFFIXES)], Path(out)
-    if format == "keras" and out.suffix != suffix:
-        raise ConvbookError(f"Keras opens only files that end in .keras: rename {out}.")
-    if out.exists():
-        raise ConvbookError(f"{out} exists already: remove it, or use another name.")
-    names = out.with_name(f"{out.name}.classes.json")
-    if format != "keras" and not backend.TENSORFLOW:
-        raise ConvbookError(f"Writing {format} needs TensorFlow: unset KERAS_BACKEND.")
-    if format == "onnx" and not importlib.util.find_spec("tf2onnx"):
-        raise ConvbookError("Writing ONNX needs tf2onnx: install it, or convbook's `export` extra.")
-
+    _check_request(format, out)
     startup.start()
     loaded = Classifier.of(load(model))
-    classes = json.dumps(loaded.classes, ensure_ascii=False, indent=1) + "\n"
+    notes = {
+        _beside(out, kind): json.dumps(content, ensure_ascii=False, indent=1) + "\n"
+        for kind, content in {"classes": loaded.classes, "input": describe_input(loaded)}.items()
+    }
     stock = as_stock(loaded)
+    # HDF5 and TensorFlow have errors of their own for a full disk.
+    failures = (OSError, RuntimeError, *([backend.tf.errors.OpError] if backend.TENSORFLOW else []))
     try:
+        for path, text in notes.items():
+            _check_free(path, text)
         out.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=out.parent, prefix=".partial-") as scratch:
             partial = Path(scratch) / f"model{suffix}"
@@ -89,8 +130,12 @@ def export(model: Any, format: str, out: str | Path) -> Path:
                 warnings.catch_warnings(action="ignore"),
             ):
                 _convert(stock, format, partial)
-            names.write_text(classes, "utf-8")
+            for path, text in notes.items():
+                with files.atomic(path) as note:
+                    note.write_bytes(text.encode())
             partial.rename(out)
-    except OSError as error:
-        raise ConvbookError(f"{out} cannot be written ({error.strerror}): use another.") from error
-    return names
+    except failures as error:
+        raise ConvbookError(
+            f"{out} cannot be written ({files.cause(error)}): make room, or use another name."
+        ) from error
+    return _beside(out, "classes")

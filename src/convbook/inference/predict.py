@@ -1,5 +1,6 @@
 """The classes of image files."""
 
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ import numpy as np
 
 from convbook import startup, terminal
 from convbook.classifier import Classifier
-from convbook.data import layout, photos
+from convbook.data import listing, photos
 from convbook.devices import engines
 from convbook.errors import ConvbookError, check_count
 from convbook.inference.assessment import NOT_NUMBERS
@@ -31,14 +32,21 @@ class Prediction:
         return {"path": str(self.path), "predictions": ranked}
 
 
+def _reachable(path: Path) -> Path | Prediction:
+    try:
+        return path if path.exists() else Prediction(path, fault="there is no such file")
+    except OSError as error:
+        return Prediction(path, fault=str(error.strerror).lower())
+
+
 def _files(paths: Sequence[str | Path]) -> Iterator[Path | Prediction]:
     for path in map(Path, paths):
-        if path.is_dir():
-            yield from (images := list(filter(layout.is_image, layout.walk(path))))
+        if listing.is_folder(path):
+            yield from (images := list(filter(listing.is_image, listing.walk(path))))
             if not images:
                 yield Prediction(path, fault="it is a folder with no images")
         else:
-            yield path if path.exists() else Prediction(path, fault="there is no such file")
+            yield _reachable(path)
 
 
 def predict(
@@ -57,15 +65,17 @@ def predict(
     """
     check_count("top", top)
     startup.start()
-    loaded = Classifier.of(load(model))
-    classes, predictor = loaded.classes, Predictor(loaded, engines.create(1))
-    found = list(_files([paths] if isinstance(paths, str | Path) else paths))
+    with terminal.progress_bar("Opening the model and listing the photos", verbose=verbose):
+        loaded = Classifier.of(load(model))
+        classes, predictor = loaded.classes, Predictor(loaded, engines.create(1))
+        found = list(_files([paths] if isinstance(paths, str | Path) else paths))
     yield from (entry for entry in found if isinstance(entry, Prediction))
     files = [entry for entry in found if isinstance(entry, Path)]
 
     size = predictor.batch_size(len(files))
-    decoded = zip(files, photos.each(lambda p: photos.read(p, predictor.frame), files), strict=True)
-    with terminal.progress_bar(len(files), 0, verbose) as bar:
+    read = functools.partial(photos.read, frame=loaded.frame, framing=loaded.framing)
+    decoded = zip(files, photos.each(read, files), strict=True)
+    with terminal.progress_bar("Predicting", len(files), verbose=verbose) as bar:
         while batch := list(itertools.islice(decoded, size)):
             images = np.zeros((size, *predictor.frame), "uint8")  # one size, so compiled once
             for row, (_, image) in enumerate(batch):

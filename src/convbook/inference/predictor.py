@@ -69,7 +69,7 @@ class Predictor:
         """The class probabilities and labels of a whole split, in its stored order."""
         plan = self.engine.plan(batch_size or self.batch_size(len(split)))
         started = []  # the device works ahead, and is waited for only at the end
-        with progress_bar(len(split), 0, verbose) as bar:
+        with progress_bar("Testing", len(split), verbose=verbose) as bar:
             for batch in split.batches(plan, self.frame):
                 started.append(self._start(batch))
                 bar.advance(plan.batch_size)

@@ -5,9 +5,9 @@ from convbook.inference.assessment import Assessment
 from convbook.inference.evaluate import assess, evaluate
 from convbook.inference.export import export
 from convbook.inference.predict import Prediction, predict
+from convbook.intervals import Estimate
 from convbook.models.builder import load
 from convbook.training.compare import Comparison, compare
-from convbook.training.intervals import Estimate
 from convbook.training.recipe import Recipe
 from convbook.training.recipes import recipe_for
 from convbook.training.run import Run

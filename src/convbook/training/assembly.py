@@ -12,12 +12,12 @@ import numpy as np
 
 from convbook.classifier import Classifier
 from convbook.data import Dataset, Plan
-from convbook.data.dataset import FILLER, Frame, Shape
+from convbook.data.dataset import FILLER
+from convbook.data.framing import Frame
 from convbook.preprocessing import ClassNames, pipeline
 from convbook.training.networks import Network, all_options
 from convbook.training.recipe import Recipe
 
-SMALLEST_SIDE, LARGEST_TINY_SIDE = 16, 48  # networks for small images take these as they are
 VALUES_IN_A_BATCH = 16_000_000
 MOST_VALUES_TO_FIT = 400_000_000  # all of CIFAR, or 2,000 photos
 
@@ -38,24 +38,6 @@ def seeded(seed: int) -> Iterator[None]:
         np.random.set_state(before[1])  # noqa: NPY002
 
 
-def choose_frame(network: Network, recipe: Recipe, shape: Shape) -> Frame:
-    """The size at which a network's preprocessing takes images of a shape."""
-    height, width, channels = shape
-    keeps_size = (
-        not network.entry.for_photos
-        and height is not None
-        and width is not None
-        and (recipe.crop or SMALLEST_SIDE) <= min(height, width)
-        and max(height, width) <= LARGEST_TINY_SIDE
-    )
-    frame: Any = [*(shape[:2] if keeps_size else (recipe.frame, recipe.frame)), channels]
-    if (built := network.input_shape) and len(built) == 3 and built[2] in (1, 3):
-        frame[2] = built[2]
-        if None not in built and not recipe.crop:
-            frame = built
-    return tuple(frame)
-
-
 def assemble(
     network: Network,
     recipe: Recipe,
@@ -69,6 +51,16 @@ def assemble(
     layers = network.build(shape, len(classes), recipe.options, precision)
     names = ClassNames(classes, json.dumps(all_options(network, recipe.options)))
     return Classifier.assemble(frame, steps, layers, names)
+
+
+def _inherit(layer: keras.Layer, fitted: keras.Layer | None) -> bool:
+    """Take over another layer's statistics, if they fit. Those of grey serve for each colour."""
+    pairs = list(zip(layer.weights, fitted.get_weights(), strict=True)) if fitted else []
+    if not pairs or any(value.shape not in (weight.shape, (1,)) for weight, value in pairs):
+        return False
+    for weight, value in pairs:
+        weight.assign(np.broadcast_to(value, weight.shape))
+    return True
 
 
 def adapt(model: Classifier, dataset: Dataset, fitted: Sequence[keras.Layer] = ()) -> None:
@@ -90,7 +82,5 @@ def adapt(model: Classifier, dataset: Dataset, fitted: Sequence[keras.Layer] = (
             yield np.asarray(x)
 
     for index, layer in enumerate(model.preprocessing):
-        if hasattr(layer, "adapt") and layer.name in inherited:
-            layer.set_weights(inherited[layer.name].get_weights())
-        elif hasattr(layer, "adapt"):
+        if hasattr(layer, "adapt") and not _inherit(layer, inherited.get(layer.name)):
             layer.adapt(batches(model.preprocessing[:index]))

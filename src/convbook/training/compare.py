@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-from convbook import catalogue, terminal
+from convbook import catalogue, intervals, terminal
 from convbook.data import Dataset, sources
 from convbook.errors import ConvbookError, check_count
-from convbook.training import intervals
-from convbook.training.intervals import Estimate
+from convbook.intervals import Estimate
 from convbook.training.recipe import Recipe
 from convbook.training.run import Run
 from convbook.training.run_folder import differences
@@ -140,6 +139,7 @@ def compare(
     chosen = {str(name): _checked_arm(name, arm, settings) for name, arm in arms.items()}
     if len({name.casefold() for name in chosen}) < len(arms):
         raise ConvbookError("Two arms would share a folder on some systems: rename one of them.")
+    sources.check(data)
     if not isinstance(data, Dataset) and not sources.is_folder(data):
         data = sources.load(data)  # a folder is decoded for each run, at that network's size
 

@@ -6,7 +6,6 @@ from typing import Any
 import keras
 import numpy as np
 
-from convbook import terminal
 from convbook.classifier import Classifier
 from convbook.data import Dataset, Plan, Split
 from convbook.data.disk import DiskSplit, Rows
@@ -15,6 +14,8 @@ from convbook.errors import ConvbookError
 from convbook.inference.predictor import Predictor
 from convbook.models import inspection
 from convbook.models.weights.source import Source
+from convbook.preprocessing import Mirror
+from convbook.terminal import ProgressBar, progress_bar
 from convbook.training import assembly
 from convbook.training.networks import NamedNetwork, Network
 from convbook.training.recipe import Recipe
@@ -46,8 +47,7 @@ def fill(model: Classifier, source: Source, dataset: Dataset) -> None:
     """Give a new model the source's weights and statistics, and its head if the classes match."""
     source.fill(model.network, "keep" if source.has_head_for(model.classes) else "new")
     assembly.adapt(model, dataset, source.preprocessing)
-    if isinstance(source.model, Classifier):
-        model.class_names.add_files(source.model.class_names.files_seen())
+    model.remember(source.seen)
 
 
 class Features(Predictor):
@@ -61,16 +61,16 @@ class Features(Predictor):
         with self.flat.scope(state):
             return self.probe.symbolic(images)
 
-    def of(self, split: Split, batch_size: int, verbose: bool) -> DiskSplit:
-        """The features of a split, as images of one pixel."""
-        rows = Rows((1, 1, self.width), "float32", len(split))
+    def of(self, split: Split, batch_size: int, mirror: bool, bar: ProgressBar) -> DiskSplit:
+        """The features of a split, as images of two pixels: the second is for the mirror image."""
+        rows = Rows((1, 2, self.width), "float32", len(split))
         labels: list[int] = []
-        with terminal.progress_bar(len(split), 0, verbose) as bar:
-            for batch in split.batches(self.engine.plan(batch_size), self.frame):
-                features, own = self(batch)
-                rows.write(len(labels), features)
-                labels += own.tolist()
-                bar.advance(len(own))
+        for images, given in split.batches(self.engine.plan(batch_size), self.frame):
+            features, own = self((images, given))
+            mirrored = self((images[:, :, ::-1], given))[0] if mirror else features
+            rows.write(len(labels), np.stack([features, mirrored], 1))
+            labels += own.tolist()
+            bar.advance(len(own))
         return DiskSplit(rows, np.arange(len(split)), np.array(labels), split.fingerprint)
 
 
@@ -79,6 +79,7 @@ class Head:
 
     Args:
         trained: Whether the last layer starts from its present weights, and not from zero.
+        mirror: Whether half of the training images are mirrored.
 
     Attributes:
         dataset: The features.
@@ -86,7 +87,13 @@ class Head:
     """
 
     def __init__(
-        self, model: Classifier, dataset: Dataset, engine: Engine, trained: bool, verbose: bool
+        self,
+        model: Classifier,
+        dataset: Dataset,
+        engine: Engine,
+        trained: bool,
+        verbose: bool,
+        mirror: bool = False,
     ) -> None:
         if not (layer := inspection.linear_head(model.network)):
             raise ConvbookError(
@@ -94,7 +101,10 @@ class Head:
             )
         self.layer, features = layer, Features(model, engine, layer)
         size = features.batch_size(max(len(dataset.train), len(dataset.test)))
-        train, test = (features.of(split, size, verbose) for split in (dataset.train, dataset.test))
+        count = len(dataset.train) + len(dataset.test)
+        with progress_bar("Computing the features", count, verbose=verbose) as bar:
+            train = features.of(dataset.train, size, mirror, bar)
+            test = features.of(dataset.test, size, False, bar)
         self.dataset = replace(dataset, train=train, test=test)
 
         plan = Plan(min(len(train), IMAGES_FOR_SCALING), seed=0)
@@ -104,7 +114,8 @@ class Head:
         self.dense = keras.layers.Dense(layer.units, kernel_initializer="zeros", name="head")
         centre = keras.layers.Rescaling(self.scale, (-self.scale * self.mean).tolist())
         inputs = keras.Input(train.shape)
-        self.model = keras.Model(inputs, self.dense(keras.layers.Flatten()(centre(inputs))))
+        one = Mirror()(inputs)[:, 0, 0]  # which swaps the two pixels at random
+        self.model = keras.Model(inputs, self.dense(centre(one)))
         if trained:
             kernel, bias = layer.get_weights()
             self.dense.set_weights([kernel / self.scale, bias + self.mean @ kernel])

@@ -6,27 +6,21 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from convbook.data import Dataset
-from convbook.errors import ConvbookError
-from convbook.inference.assessment import score
+from convbook.inference.assessment import error_rate
 from convbook.inference.predictor import Predictor
 from convbook.terminal import progress_bar
-from convbook.training.run_folder import Position
+from convbook.training import health
+from convbook.training.checkpoint import Position
 from convbook.training.step import Learner
 
 LOSS_CHECK_SECONDS = 2.0  # reading the loss waits for the device, so it is not done every step
 BETWEEN_EPOCHS = 20.0  # seconds: epochs that are shorter do not each get a checkpoint
-PATIENCE = 5000  # steps that a run may spend at the loss of guessing
-FEWEST_STEPS_TO_JUDGE = 100
-
-
-class TrainingFailed(ConvbookError):
-    """The run diverged or collapsed, and has no result."""
 
 
 @contextlib.contextmanager
@@ -56,6 +50,8 @@ class Loop:
         save: Writes a checkpoint of the learner and the position.
         save_seconds: Time between checkpoints within an epoch.
         on_epoch: Called after each new entry of the history.
+        refill: Whether an epoch's last batch is made up with other images, and weighs only as much
+            as its own. If not, it has a whole step to itself, as in version 0.1.0.
     """
 
     learner: Learner
@@ -65,6 +61,7 @@ class Loop:
     save_seconds: float
     on_epoch: Callable[[], None]
     verbose: bool
+    refill: bool = True
 
     def __post_init__(self) -> None:
         learner = self.learner
@@ -72,17 +69,18 @@ class Loop:
         self.batch_size = min(self.recipe.batch_size, self.count)
         self.steps = -(-self.count // self.batch_size)  # in one epoch
         self.predictor = Predictor(learner.model, learner.engine, (learner.flat, learner.state))
-        self.test: dict[str, Any] | None = None
+        self.answers: tuple[np.ndarray, np.ndarray] | None = None
         self.saved = -math.inf
 
-    def run(self) -> dict[str, Any] | None:
-        """Return the last epoch's test score, unless no epoch was left to run."""
+    def run(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """Return the test images' probabilities and labels, unless no epoch was left to run."""
         epochs, (epoch, step) = self.recipe.epochs, divmod(self.position.step, self.steps)
         done = epoch * self.count + step * self.batch_size
         with (
             _stop_requests() as self.stop,
-            progress_bar(epochs * self.count, done, self.verbose) as self.bar,
+            progress_bar("Training", epochs * self.count, done, self.verbose) as self.bar,
         ):
+            self.bar.describe("compiling the first step")
             while (epoch := len(self.position.history)) < epochs:
                 self._train(epoch)
                 self.position.history.append(self._summarise(epoch))
@@ -92,7 +90,7 @@ class Loop:
                 if self.stop:
                     self._save_after(0)
                     raise KeyboardInterrupt
-        return self.test
+        return self.answers
 
     def _save_after(self, seconds: float) -> None:
         if time.monotonic() - self.saved >= seconds:
@@ -102,17 +100,14 @@ class Loop:
     def _totals(self) -> tuple[float, float]:
         loss, mistakes = self.learner.totals()
         if not math.isfinite(loss):
-            raise TrainingFailed(
-                f"Training diverged: the loss was {loss} by step {self.position.step}, "
-                "so lower the learning rate or use the `short` recipe."
-            )
+            raise health.diverged(f"the loss was {loss} by step {self.position.step}")
         return loss, mistakes
 
     def _train(self, epoch: int) -> None:
         learner, position = self.learner, self.position
         skip = position.step - epoch * self.steps
         order = int(np.random.SeedSequence([learner.seed, epoch]).generate_state(1)[0] >> 1)
-        plan = learner.engine.plan(self.batch_size, order, skip)
+        plan = replace(learner.engine.plan(self.batch_size, order, skip), refill=self.refill)
 
         saved = checked = time.monotonic()
         started = saved - position.seconds
@@ -120,13 +115,14 @@ class Loop:
         for index, batch in enumerate(batches, start=skip):
             count = min(self.batch_size, self.count - index * self.batch_size)
             rate = self.recipe.rate_at(position.step, self.steps)
-            learner.step(batch, count, position.step, rate, first=index == 0)
+            divisor = self.batch_size if self.refill else count
+            learner.step(batch, divisor, position.step, rate, first=index == 0)
             position.step += 1
             self.bar.advance(count)
 
             now = time.monotonic()
             due = self.stop or now - saved >= self.save_seconds
-            if due or now - checked > LOSS_CHECK_SECONDS or index + 1 == self.steps:
+            if due or now - checked > LOSS_CHECK_SECONDS or index in (0, self.steps - 1):
                 loss = self._totals()[0] / (index * self.batch_size + count)
                 self.bar.describe(f"loss {loss:.3f}")
                 checked = time.monotonic()
@@ -137,36 +133,27 @@ class Loop:
                 if self.stop:
                     raise KeyboardInterrupt
 
+    def _on_some_training_images(self) -> np.ndarray:
+        plan = self.learner.engine.plan(self.predictor.batch_size(self.count), seed=0)
+        return self.predictor(next(self.dataset.train.batches(plan, self.predictor.frame)))[0]
+
     def _summarise(self, epoch: int) -> dict[str, Any]:
         loss, mistakes = self._totals()
-        probabilities, labels = self.predictor.over(self.dataset.test)
-        self._check_health(loss / self.count, probabilities, epoch + 1 == self.recipe.epochs)
-        self.test = score(probabilities, labels, self.dataset.classes)
+        self.bar.describe("testing")
+        self.answers = probabilities, labels = self.predictor.over(self.dataset.test)
+        if not np.isfinite(probabilities).all():
+            raise health.diverged(f"the outputs were not numbers after step {self.position.step}")
         steps = range(epoch * self.steps, (epoch + 1) * self.steps)
-        return {
+        entry = {
             "epoch": epoch + 1,
             "loss": loss / self.count,
             "error": round(100 * mistakes / self.count, 4),
-            "test_error": self.test["error"],
+            "test_error": error_rate(probabilities, labels),
             "rate": float(np.mean([self.recipe.rate_at(step, self.steps) for step in steps])),
             "images": self.count,
             "seconds": round(self.position.seconds, 4),
             "images_per_second": round(self.count / self.position.seconds, 2),
         }
-
-    def _check_health(self, loss: float, probabilities: np.ndarray, last: bool) -> None:
-        """Refuse to go on with a network that is dead, or has long done no better than chance."""
-        step, guessing = self.position.step, math.log(len(self.dataset.classes))
-        if not np.isfinite(probabilities).all():
-            raise TrainingFailed(
-                f"Training diverged: the outputs were not numbers after step {step}, "
-                "so lower the learning rate or use the `short` recipe."
-            )
-        dead = len(probabilities) > 1 and not np.ptp(probabilities, axis=0).any()
-        stuck = loss > 0.99 * guessing and step >= (FEWEST_STEPS_TO_JUDGE if last else PATIENCE)
-        if dead or stuck:
-            sign = "gives every image the same output" if dead else "does no better than guessing"
-            raise TrainingFailed(
-                f"Training collapsed: after {step} steps the network {sign} (loss {loss:.3f}, "
-                f"ln(classes) = {guessing:.3f}), so change the learning rate or the recipe."
-            )
+        is_last, step = epoch + 1 == self.recipe.epochs, self.position.step
+        health.check(entry, step, is_last, probabilities, self._on_some_training_images)
+        return entry

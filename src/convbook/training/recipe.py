@@ -29,7 +29,8 @@ class Recipe:
         clip_norm: The largest norm of the whole gradient.
         label_smoothing: Share of each label that is spread over all classes.
         normalisation: "standardize", "mean-image", "gcn-zca", "gcn-lcn", "unit" or "none".
-        frame: Side to which images are scaled, if they are not tiny already.
+        frame: Side to which images are scaled, unless they are tiny or the first weights have
+            their own size. Given to `train` as a change, it holds for those too.
         crop: Side of the window that the network sees.
         shift: Zeros added on each side before cropping.
         resized_crop: Whether training windows vary in size and shape.

@@ -1,12 +1,16 @@
 """Choosing the recipe of a run: the paper's, or one of this project's own."""
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
 from convbook import catalogue
+from convbook.data.framing import Frame
 from convbook.errors import ConvbookError, check_choice
+from convbook.models.weights.source import Source
+from convbook.preprocessing.contrast import MOST_WHITENED_VALUES
 from convbook.training.networks import Network, OwnNetwork
 from convbook.training.paper_recipes import PAPER_RECIPES
 from convbook.training.recipe import Recipe
@@ -17,12 +21,18 @@ SHORT = Recipe(
     decay={"*/kernel": 5e-4}, clip_norm=2.0, label_smoothing=0.1,
 )  # fmt: skip
 RATE_WITH_BATCH_NORM = 0.2
-# Digits have no mirror images, and on centred objects shifts only slow a short run.
+# On centred objects, shifts only slow a short run.
 CENTRED = ("mnist", "emnist", "kmnist", "svhn_cropped", "fashion_mnist", "sample")
+# In these sets a mirror image is known to have the same class. In a user's own it may not.
+NATURAL_PHOTOS = re.compile(
+    r"cifar\d.*|imagenet.*|imagewang|stl10|caltech101|caltech_birds\d+|cars196|cats_vs_dogs|food101"
+    r"|oxford_flowers102|oxford_iiit_pet|places365_small|stanford_dogs|sun397|tf_flowers"
+)
+IMAGES_FOR_WHITENING = 5  # for each value of an image; with fewer, standardising does better
 # How the recipes for trained weights differ from the short one. "head" trains the last layer only.
 FINE_TUNING: dict[str, dict[str, Any]] = {
     "fine-tune": {"batch_size": 32, "rate": 0.02},
-    "head": {"batch_size": 32, "rate": 0.01, "clip_norm": None},
+    "head": {"batch_size": 32, "rate": 0.01, "clip_norm": None, "mirror": False},
 }
 NAMES = ("short", "paper", *FINE_TUNING)
 
@@ -33,15 +43,16 @@ def _recipe(entry: catalogue.Entry, name: str, data: str) -> Recipe:
     paper = PAPER_RECIPES.get((entry.recipe, dataset), PAPER_RECIPES[entry.recipe])
     if name == "paper":
         return paper
-    varied = dataset not in CENTRED
+    is_natural = bool(NATURAL_PHOTOS.fullmatch(dataset))
+    whitens = paper.normalisation == "gcn-zca" and is_natural
     short = replace(
         SHORT,
         rate=RATE_WITH_BATCH_NORM if entry.family.batch_norm else SHORT.rate,
-        normalisation="gcn-zca" if paper.normalisation == "gcn-zca" and varied else "standardize",
+        normalisation="gcn-zca" if whitens else "standardize",
         frame=paper.frame,
         crop=paper.crop,
-        shift=2 if varied and not paper.crop else 0,
-        mirror=varied,
+        shift=0 if dataset in CENTRED or paper.crop else 2,
+        mirror=is_natural,
         options=entry.family.short_options,
     )
     return replace(short, name=name, **FINE_TUNING.get(name, {}))
@@ -59,9 +70,8 @@ def recipe_for(model: str, name: str = "short", data: str = "sample") -> Recipe:
 def choose(wanted: Recipe | str | None, network: Network, data: str, has_weights: bool) -> Recipe:
     """What `train`'s `recipe` argument stands for."""
     entry, is_own = network.entry, isinstance(network, OwnNetwork)
-    if (
-        wanted is None
-    ):  # the large networks keep their features, which is quick and needs few photos
+    if wanted is None:
+        # The large networks keep their features, which is quick and needs few photos.
         only_head = entry.for_photos and entry.family.dense_head
         wanted = ("head" if only_head else "fine-tune") if has_weights else "short"
     if is_own and wanted == "paper":
@@ -91,3 +101,36 @@ def changed(recipe: Recipe, network: Network, changes: Mapping[str, Any]) -> Rec
         raise ConvbookError(f"A recipe has no `{unknown[0]}`: use {', '.join(asdict(recipe))}.")
     options = network.check_options(recipe.options | changes.get("options", {}))
     return replace(recipe, **{**changes, "options": options})
+
+
+def asked_for(
+    wanted: Recipe | str | None, network: Network, source: Source | None, changes: Mapping[str, Any]
+) -> set[str]:
+    """The fields of the recipe that the caller has set, and that no default may change."""
+    if not isinstance(wanted, Recipe):
+        return set(changes)
+    # A recipe's frame is for images that have no better size: neither a tiny one, nor the source's.
+    usual = (PAPER_RECIPES[network.entry.recipe].frame, source and source.frame and source.frame[0])
+    has_own_frame = source and wanted.frame not in usual
+    return {*changes, *asdict(wanted)} - (
+        set() if has_own_frame or "frame" in changes else {"frame"}
+    )
+
+
+def check_honoured(recipe: Recipe, changes: Mapping[str, Any]) -> None:
+    """Refuse a change that would have no effect."""
+    idle = [field for field in ("shift", "resized_crop", "pca", "jitter") if changes.get(field)]
+    if recipe.name == "head" and idle:
+        raise ConvbookError(
+            f"The head recipe computes each image's features once, so `{idle[0]}` would do "
+            "nothing: leave it out, or use the fine-tune recipe."
+        )
+
+
+def for_amount(recipe: Recipe, count: int, frame: Frame) -> Recipe:
+    """Our own recipes whiten only where `count` images are enough to estimate the covariance."""
+    values = math.prod(frame)
+    can_whiten = values <= MOST_WHITENED_VALUES and count >= IMAGES_FOR_WHITENING * values
+    if recipe.name == "paper" or recipe.normalisation != "gcn-zca" or can_whiten:
+        return recipe
+    return replace(recipe, normalisation="standardize")

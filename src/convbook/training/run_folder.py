@@ -1,12 +1,11 @@
 """The run folder: checkpoints while a run lasts, and its model and record when it ends."""
 
 import contextlib
+import itertools
 import json
 import re
-import sys
-import zipfile
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -14,23 +13,14 @@ import filelock
 import keras
 import numpy as np
 
+from convbook import files, terminal
 from convbook.errors import ConvbookError
-from convbook.files import atomic
 from convbook.models import fingerprint, user_code
+from convbook.training import checkpoint, old_runs
+from convbook.training.checkpoint import Contents, Position
 
 RECORD_FORMAT = 1
-CHECKPOINT_FORMAT = 1
 CHECKPOINTS_KEPT = 2
-DAMAGED = (zipfile.BadZipFile, EOFError, KeyError, ValueError, NotImplementedError)
-
-
-@dataclass
-class Position:
-    """How far a run has come."""
-
-    step: int = 0
-    seconds: float = 0.0  # of training in the current epoch
-    history: list[dict[str, Any]] = field(default_factory=list)
 
 
 def differences(stored: Any, wanted: Any, name: str = "") -> Iterator[str]:
@@ -48,14 +38,25 @@ def _checkpoints(folder: Path) -> list[Path]:
     return sorted((p for p in paths if re.fullmatch(r"step-\d{9}\.npz", p.name)), reverse=True)
 
 
+def _newest_header(folder: Path) -> tuple[Path, dict[str, Any]] | None:
+    for path in _checkpoints(folder):
+        with contextlib.suppress(checkpoint.Damaged):
+            return path, checkpoint.read_header(path)
+    return None
+
+
 def stored_settings(folder: Path) -> dict[str, Any]:
     """The settings of the run in a folder, or nothing. `RunFolder` reports what is damaged."""
-    with contextlib.suppress(OSError, TypeError, *DAMAGED):
-        return json.loads((folder / "record.json").read_bytes())["settings"]
-    for path in _checkpoints(folder):
-        with contextlib.suppress(*DAMAGED), path.open("rb") as file, np.load(file) as stored:
-            return json.loads(stored["header"].item())["settings"]
-    return {}
+    with contextlib.suppress(OSError, TypeError, KeyError, ValueError):
+        return dict(json.loads((folder / "record.json").read_bytes())["settings"])
+    newest = _newest_header(folder)
+    return newest[1]["settings"] if newest else {}
+
+
+def _changed_classes(before: Sequence[str], now: Sequence[str]) -> str:
+    gone, new = ([repr(n) for n in a if n not in b] for a, b in ((before, now), (now, before)))
+    parts = [f"{', '.join(gone[:3])} in it" * bool(gone), f"no {', '.join(new[:3])}" * bool(new)]
+    return f"other classes ({' and '.join(filter(None, parts)) or 'in another order'})"
 
 
 class RunFolder:
@@ -64,23 +65,32 @@ class RunFolder:
     Args:
         path: The folder.
         settings: What the run must have been started with.
+        classes: Its class names.
         chief: Whether this process writes. The other workers of a cluster only read.
     """
 
-    def __init__(self, path: Path, settings: dict[str, Any], chief: bool = True) -> None:
-        self.path, self.chief = path, chief
+    def __init__(
+        self, path: Path, settings: dict[str, Any], classes: Sequence[str], chief: bool = True
+    ) -> None:
+        self.path, self.classes, self.chief = path, list(classes), chief
         self.settings = json.loads(json.dumps(settings))
         self.model_path, self.record_path = path / "model.keras", path / "record.json"
+        self.curves_path = path / "curves.png"
+        # Empty files, which say that the run has failed, and that `model.keras` is the run's own.
+        self._failed, self._finishing = (
+            path / "checkpoints" / n for n in (".failed", ".finishing")
+        )
+        self._resumes = True
 
     @contextlib.contextmanager
     def _writing(self, path: Path) -> Iterator[Path]:
         try:
             path.parent.mkdir(exist_ok=True)
-            with atomic(path) as partial:
+            with files.atomic(path) as partial:
                 yield partial
-        except OSError as error:
+        except (OSError, RuntimeError) as error:  # the second is HDF5's, on a full disk
             raise ConvbookError(
-                f"{path} cannot be written ({error.strerror or error}): make room, and run the "
+                f"{path} cannot be written ({files.cause(error)}): make room, and run the "
                 "same command again to resume."
             ) from error
 
@@ -100,67 +110,95 @@ class RunFolder:
                     raise ConvbookError(
                         f"{self.path} cannot be a run folder ({error.strerror}): use another."
                     ) from error
-                for pattern in (".partial-[0-9]*", "checkpoints/.partial-[0-9]*"):
-                    for leftover in self.path.glob(pattern):
-                        leftover.unlink()
+                files.remove_partial(self.path)
+                files.remove_partial(self.path / "checkpoints")
             yield
 
-    def _check(self, path: Path, stored: dict[str, Any], version: int) -> None:
+    def _objection(self, path: Path, stored: dict[str, Any], version: int) -> str | None:
+        """Why a record or a checkpoint's header is not that of this run."""
         if stored["format_version"] > version:
             raise ConvbookError(f"{path} is from a newer convbook: upgrade to open it.")
         before, now = dict(stored["settings"]), dict(self.settings)
         networks = before.pop("network", None), now.pop("network", None)
+        images = before.pop("fingerprint", None), now.pop("fingerprint", None)
         found = list(differences(before, now))
-        if not found and any(networks) and not (all(networks) and fingerprint.matches(*networks)):
-            raise ConvbookError(
-                f"{self.path} holds a run of {now['model']} from before that network was edited: "
-                "undo the edit, or use another folder."
-            )
+        if stored.get("classes", self.classes) != self.classes:
+            found.append(_changed_classes(stored["classes"], self.classes))
+        elif images[0] != images[1]:
+            found.append("other images (some have been added, removed, edited or relabelled)")
         if found:
-            raise ConvbookError(
-                f"{self.path} holds a run with {'; '.join(found[:3])}: "
-                "repeat its settings, or use another folder."
-            )
+            return f"a run with {'; '.join(found[:3])}: repeat its settings and data"
+        if any(networks) and not (all(networks) and fingerprint.matches(*networks)):
+            return f"a run of {now['model']} from before that network was edited: undo the edit"
+        return None
+
+    def _refuse(self, objection: str | None) -> None:
+        if objection:
+            raise ConvbookError(f"{self.path} holds {objection}, or use another folder.")
 
     def finished(self) -> dict[str, Any] | None:
         """The record, if this run has already ended."""
         if not self.record_path.exists():
-            if self.model_path.exists() and not _checkpoints(self.path):
-                raise ConvbookError(f"{self.model_path} is in the way: use another folder.")
             return None
         try:
             record = json.loads(self.record_path.read_bytes())
-            self._check(self.record_path, record, RECORD_FORMAT)
+            self._refuse(self._objection(self.record_path, record, RECORD_FORMAT))
         except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
             raise ConvbookError(
                 f"{self.record_path} is not a run's record: use another folder."
             ) from error
         return record
 
-    def restore(self) -> tuple[Position, dict[str, np.ndarray]]:
+    def check_unfinished(self) -> None:
+        """Refuse another run's checkpoints, and a user's files that the results would replace."""
+        is_old = old_runs.is_old(self.settings)  # such a run did not mark its files
+        if self.model_path.exists() and not (is_old or self._finishing.exists()):
+            raise ConvbookError(f"{self.model_path} is in the way: use another folder.")
+        if not is_old:
+            files.check_picture_is_ours(self.curves_path)
+        if newest := _newest_header(self.path):
+            objection = self._objection(*newest, checkpoint.FORMAT)
+            if objection and self._failed.exists():
+                self._set_aside()
+            else:
+                self._refuse(objection)
+
+    def mark_failed(self) -> None:
+        """Let a run with other settings take this one's place. The checkpoints are kept."""
+        with contextlib.suppress(OSError):  # there are none yet
+            self._failed.touch()
+
+    def _set_aside(self) -> None:
+        self._resumes = False
+        if self.chief:
+            names = (self.path / f"failed-{number}" for number in itertools.count(1))
+            folder = next(name for name in names if not name.exists())
+            folder.mkdir()
+            for path in _checkpoints(self.path):
+                path.rename(folder / path.name)
+            self._failed.unlink()
+            terminal.remark(f"The checkpoints of the run that failed here are now in {folder}.")
+
+    def restore(self, contents: Contents) -> tuple[Position, dict[str, np.ndarray]]:
         """The newest checkpoint that is whole, or else the start."""
-        for path in _checkpoints(self.path):
+        for path in _checkpoints(self.path) if self._resumes else ():
             try:
-                with path.open("rb") as file, np.load(file) as stored:
-                    arrays = dict(stored)  # reading checks each array's CRC
-                header = json.loads(arrays.pop("header").item())
-            except DAMAGED:
-                print(f"{path} is damaged: going back to the state before it.", file=sys.stderr)
-                continue
-            self._check(path, header, CHECKPOINT_FORMAT)
-            return Position(**header["position"]), arrays
+                return checkpoint.read(path, contents)
+            except checkpoint.Damaged:
+                terminal.remark(f"{path} is damaged: going back to the state before it.")
         return Position(), {}
 
-    def save(self, position: Position, arrays: dict[str, Any]) -> None:
+    def save(self, position: Position, contents: Contents, arrays: dict[str, Any]) -> None:
         """Write a checkpoint, and only then remove old ones."""
         header = {
-            "format_version": CHECKPOINT_FORMAT,
             "settings": self.settings,
+            "classes": self.classes,
             "position": asdict(position),
+            "contents": contents,
         }
         path = self.path / "checkpoints" / f"step-{position.step:09}.npz"
         with self._writing(path) as partial:
-            np.savez(partial, header=json.dumps(header), **arrays)
+            checkpoint.write(partial, header, arrays)
         # A checkpoint of a later step is one that `restore` found damaged, so it is not kept.
         kept = [other for other in _checkpoints(self.path) if other <= path][:CHECKPOINTS_KEPT]
         self._remove(set(_checkpoints(self.path)) - set(kept))
@@ -169,8 +207,8 @@ class RunFolder:
         """Write the picture of the curves."""
         from convbook.training.curves import curves  # matplotlib takes a while to load
 
-        with self._writing(self.path / "curves.png") as partial:
-            curves(history).savefig(partial)
+        with self._writing(self.curves_path) as partial:
+            curves(history).savefig(partial, metadata=files.OUR_PICTURE)
 
     def finish(
         self, model: keras.Model, record: dict[str, Any], code: user_code.File | None
@@ -179,19 +217,17 @@ class RunFolder:
         if code:
             with self._writing(self.path / f"network-{code.digest[:8]}.py") as partial:
                 partial.write_bytes(code.code)
+        with self._writing(self._finishing) as partial:
+            partial.touch()
         with self._writing(self.model_path) as partial:
             model.save(partial)
         with self._writing(self.record_path) as partial:
             partial.write_text(json.dumps(record, indent=1, ensure_ascii=False) + "\n", "utf-8")
-        self.discard_checkpoints()
-
-    def discard_checkpoints(self) -> None:
-        """Remove the checkpoints, and their folder if nothing else is in it."""
-        self._remove(set(_checkpoints(self.path)))
-        with contextlib.suppress(OSError):
+        self._remove({*_checkpoints(self.path), self._failed, self._finishing})
+        with contextlib.suppress(OSError):  # the user has something in it
             (self.path / "checkpoints").rmdir()
 
     @staticmethod
     def _remove(paths: set[Path]) -> None:
         for path in paths:
-            path.unlink()
+            path.unlink(missing_ok=True)

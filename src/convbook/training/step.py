@@ -1,6 +1,6 @@
 """One training step, as a pure function that any engine can run."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import keras
 import numpy as np
@@ -136,7 +136,7 @@ class Learner:
 
         Args:
             batch: Images and labels.
-            count: The real images in the whole batch, over all workers.
+            count: What the summed loss is divided by: the batch size, over all workers.
             number: How many steps came before this one.
             rate: The learning rate.
             first: Whether the totals start again from zero.
@@ -155,9 +155,8 @@ class Learner:
         loss, mistakes = self.engine.read(self.state["totals"])
         return float(loss), float(mistakes)
 
-    def arrays(self, constants: bool = False) -> dict[str, np.ndarray]:
-        """The state, for a checkpoint. A catalogue network can do without its constants."""
-        names = (name for name in self.state if constants or name not in self.flat.constants)
+    def arrays(self, names: Iterable[str]) -> dict[str, np.ndarray]:
+        """Some of the state, for a checkpoint."""
         return {name: self.engine.read(self.state[name]) for name in names}
 
 

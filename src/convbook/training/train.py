@@ -12,20 +12,16 @@ from convbook.training import assembly, networks
 from convbook.training.networks import NetworkLike
 from convbook.training.recipe import Recipe
 from convbook.training.run import Run
-from convbook.training.run_folder import Position, RunFolder
+from convbook.training.run_folder import RunFolder
 from convbook.training.run_setup import set_up
 from convbook.training.trainer import Trainer
 
 
-def _check_folder(out: str | Path | None, data: Dataset | str | Path, tensorboard: bool) -> None:
+def _check_folder(out: str | Path | None, data: Any, tensorboard: bool) -> None:
     if out is None:
         if tensorboard:
             raise ConvbookError("TensorBoard's logs go in the run folder: give `out` too.")
-    elif (
-        not isinstance(data, Dataset)
-        and sources.is_folder(data)
-        and Path(out).resolve().is_relative_to(Path(data).resolve())
-    ):
+    elif sources.is_folder(data) and Path(out).resolve().is_relative_to(Path(data).resolve()):
         raise ConvbookError(f"Inside {data}, {out} would be taken for a class: put it elsewhere.")
 
 
@@ -38,6 +34,7 @@ def train(
     seed: int = 0,
     limit: int | None = None,
     holdout: int | None = None,
+    labels: str | Path | None = None,
     weights: str | Path | None = None,
     replicas: int | None = None,
     precision: str = "auto",
@@ -62,6 +59,7 @@ def train(
         seed: Fixes the first weights, the order of the images and every random draw.
         limit: Keep only this many images of each split.
         holdout: Test on this many training images in place of the test split, for tuning.
+        labels: A CSV file that gives the class of each of a folder's images.
         weights: The first weights, as for `models.build`. Their preprocessing is kept, and their
             head is replaced unless it has the same classes.
         replicas: Devices that share each batch; by default all GPUs.
@@ -71,13 +69,15 @@ def train(
         checkpoint_seconds: Time between checkpoints within an epoch.
         tensorboard: Write TensorBoard logs to the run folder.
         verbose: Show progress.
-        changes: Fields of the `Recipe` to change, such as `epochs=2`. `options={...}` adds to
+        changes: Fields of the `Recipe` to change, such as `epochs=2`, `mirror=True`, or
+            `frame=448` for the size of the images. `options={...}` adds to
             the options that the recipe passes to `models.build` or to the function.
     """
     check_count("seed", seed, least=0)
     check_number("seed", seed, f"[0, {2**32})")
     check_number("checkpoint_seconds", checkpoint_seconds, "[0, inf]")
     check_choice("precision", precision, hardware.PRECISIONS)
+    sources.check(data, labels)
     _check_folder(out, data, tensorboard)
     startup.start(2 if split_towers else None)
     engine = engines.create(replicas, xla, split_towers)
@@ -94,7 +94,9 @@ def train(
 
     with assembly.seeded(seed):  # which also puts the caller's random generators back
         network = networks.resolve(model)
-        setup = set_up(network, data, out, recipe, weights, changes, settings, verbose and chief)
+        setup = set_up(
+            network, data, out, recipe, weights, changes, settings, verbose and chief, labels
+        )
         parts = backend.all_layers(setup.model.network)
         if engine.replicas > 1 and any(getattr(part, "synchronized", False) for part in parts):
             if xla:
@@ -105,13 +107,14 @@ def train(
 
         trainer = Trainer(setup, engine, verbose and chief)
         if out is None:
-            return trainer.run(Position(), {})
-        folder = RunFolder(Path(out), setup.settings, chief)
+            return trainer.run()
+        folder = RunFolder(Path(out), setup.settings, setup.dataset.classes, chief)
         with folder.locked():
             if record := folder.finished():
                 trainer.say("This run has already finished.")
                 return Run(models.load_model(folder.model_path), record)
+            folder.check_unfinished()
             if chief:
                 trainer.folder, trainer.tensorboard = folder, tensorboard
                 trainer.save_seconds = checkpoint_seconds
-            return trainer.run(*folder.restore())
+            return trainer.run(folder)

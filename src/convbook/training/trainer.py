@@ -1,5 +1,6 @@
 """One run, from its first weights to its record."""
 
+import contextlib
 import math
 import time
 from collections.abc import Callable
@@ -7,21 +8,32 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import keras
-import numpy as np
 
+from convbook import terminal
 from convbook.classifier import Classifier
-from convbook.data.disk import PhotoSplit
-from convbook.devices import hardware
+from convbook.data.album import PhotoSplit
+from convbook.devices import hardware, memory
 from convbook.devices.engine import Engine
+from convbook.devices.flat_weights import FlatWeights
 from convbook.errors import ConvbookError
-from convbook.inference.assessment import score
+from convbook.inference.assessment import Assessment
 from convbook.inference.predictor import Predictor
 from convbook.models import fingerprint, towers, user_code
-from convbook.training import assembly, fine_tuning, own_models, progress, provenance
-from convbook.training.loop import Loop, TrainingFailed
+from convbook.training import (
+    assembly,
+    checkpoint,
+    fine_tuning,
+    old_runs,
+    own_models,
+    progress,
+    provenance,
+)
+from convbook.training.checkpoint import Position
+from convbook.training.health import TrainingFailed
+from convbook.training.loop import Loop
 from convbook.training.networks import OwnNetwork
 from convbook.training.run import Run, count_trainable
-from convbook.training.run_folder import RECORD_FORMAT, Position, RunFolder
+from convbook.training.run_folder import RECORD_FORMAT, RunFolder
 from convbook.training.run_setup import Setup
 from convbook.training.step import Learner
 
@@ -55,14 +67,17 @@ class Trainer:
         if self.verbose:
             print(message, flush=True)
 
+    def _waiting(self, label: str) -> contextlib.AbstractContextManager:
+        return terminal.progress_bar(label, verbose=self.verbose)
+
     def _prepare(self) -> None:
-        """Give the model its first weights, its preprocessing's statistics and its files."""
+        """Give the model its first weights, its preprocessing's statistics and its photos."""
         if self.source:
             fine_tuning.fill(self.model, self.source, self.dataset)
         else:
             assembly.adapt(self.model, self.dataset)
         if isinstance(train := self.dataset.train, PhotoSplit):
-            self.model.class_names.add_files(train.digests[train.indices])
+            self.model.remember(train.as_seen())
 
     def _in_half_precision(self) -> Classifier:
         """A copy of the model that computes in `precision`, or the model if its layers cannot."""
@@ -106,64 +121,79 @@ class Trainer:
             self.folder.draw(history)
             self._drawn = time.monotonic()
 
-    def run(self, position: Position, saved: dict[str, np.ndarray]) -> Run:
-        """Train from a checkpoint's contents, or from the start if `saved` is empty."""
-        model, engine, folder, source = self.model, self.engine, self.folder, self.source
-        if engine.replicas > 1:
-            own_models.check_for_replicas(model.network, self.network.name)
-        self._prepare()
-        head = None
-        if source and self.recipe.name == "head":
-            trained = source.has_head_for(model.classes)
-            head = fine_tuning.Head(model, self.dataset, engine, trained, self.verbose)
-        working, copy_back = self._working_model(head)
+    def _announce(self) -> None:
         self.say(
             f"{self.network.name} on {self.dataset.name}: {len(self.dataset.train)} training "
-            f"images, {model.network.count_params()} parameters, {self.recipe.name} recipe "
-            f"[{self.precision}, replicas: {engine.replicas}]"
+            f"images, {self.model.network.count_params()} parameters, {self.recipe.name} recipe "
+            f"[{self.precision}, replicas: {self.engine.replicas}]"
         )
-        learner = Learner(
-            working,
-            self.recipe,
-            engine,
-            self.settings["seed"],
-            scale_loss=self.precision == "float16",
-            by_device=self.settings["split_towers"],
-            saved=saved,
-            keep_statistics=bool(source) and self.recipe.rate == 0,  # the source stays as it is
-        )
-        saved.clear()  # the devices have it now
+
+    def run(self, stored: RunFolder | None = None) -> Run:
+        """Train from the newest checkpoint in `stored`, or else from the start."""
+        model, engine, folder, source = self.model, self.engine, self.folder, self.source
+        is_old, by_device = old_runs.is_old(self.settings), self.settings["split_towers"]
+        if engine.replicas > 1:
+            own_models.check_for_replicas(model.network, self.network.name)
+        with self._waiting("Preparing the network"):
+            self._prepare()
+            head = None
+            if source and self.recipe.name == "head":
+                trained, mirror = source.has_head_for(model.classes), self.recipe.mirror
+                head = fine_tuning.Head(
+                    model, self.dataset, engine, trained, self.verbose, mirror and not is_old
+                )
+            working, copy_back = self._working_model(head)
+            memory.check_step(working, min(self.recipe.batch_size, len(self.dataset.train)))
+            flat = FlatWeights(working, self.recipe.rule_for, by_device)
+            contents = checkpoint.contents_of(flat, isinstance(self.network, OwnNetwork))
+            position, saved = stored.restore(contents) if stored else (Position(), {})
+            learner = Learner(
+                working,
+                self.recipe,
+                engine,
+                self.settings["seed"],
+                scale_loss=self.precision == "float16",
+                by_device=by_device,
+                saved=saved,
+                keep_statistics=bool(source) and self.recipe.rate == 0,  # the source stays as it is
+            )
+            saved.clear()  # the devices have it now
+        self._announce()
         if position.step:
             self.say(f"Resuming after step {position.step}.")
 
-        def arrays() -> dict[str, np.ndarray]:
-            # A user's frozen weights may have been drawn at random, before the seed was known.
-            return learner.arrays(constants=isinstance(self.network, OwnNetwork))
+        def save() -> None:
+            if folder:
+                folder.save(position, contents, learner.arrays(contents))
 
         loop = Loop(
             learner,
             head.dataset if head else self.dataset,
             position,
-            save=lambda: folder.save(position, arrays()) if folder else None,
+            save=save,
             save_seconds=self.save_seconds,
             on_epoch=lambda: self._on_epoch(position.history),
             verbose=self.verbose,
+            refill=not is_old,
         )
         try:
-            test = loop.run()
+            answers = loop.run()
         except TrainingFailed:
-            if folder:  # resuming would fail again, and they would block a run with other settings
-                folder.discard_checkpoints()
+            if folder:
+                folder.mark_failed()
             raise
 
-        learner.flat.assign(arrays())
-        copy_back()
-        if test is None or self.precision != "float32":  # report on the very model that is saved
-            test = score(*Predictor(model, engine).over(self.dataset.test), model.classes)
-        record = self._record(position.history, test)
-        if folder:
-            folder.draw(position.history)
-            folder.finish(model, record, self.network.file)
+        with self._waiting("Finishing"):
+            learner.flat.assign(learner.arrays(contents))
+            copy_back()
+            # The record reports on the very model that is saved.
+            if answers is None or self.precision != "float32":
+                answers = Predictor(model, engine).over(self.dataset.test, self.verbose)
+            test = Assessment(*answers, model.classes, self.dataset.test).test
+            record = self._record(position.history, test)
+            if folder:
+                folder.draw(position.history)
+                folder.finish(model, record, self.network.file)
         return Run(model, record)
 
     def _record(self, history: list[dict[str, Any]], test: dict[str, Any]) -> dict[str, Any]:

@@ -24,27 +24,31 @@ from convbook.preprocessing import pipeline
 FOLDER = Path(__file__).parents[1] / "trained"
 FORMAT = 1
 WHITENING_STEP = 2.0**-12
-IMAGENET = "densenet-121@imagenet"
-REPOSITORY, FILE = "timm/densenet121.tv_in1k", "model.safetensors"
+REPOSITORIES = {
+    "densenet-121@imagenet": "timm/densenet121.tv_in1k",
+    "densenet-201@imagenet": "timm/densenet201.tv_in1k",
+}
+FILE = "model.safetensors"
 
 
-def _download() -> Path:
+def _download(name: str) -> Path:
     import huggingface_hub as hub
     from huggingface_hub import constants
 
-    by_hand = Path(constants.HF_HOME) / "convbook" / "densenet121.tv_in1k.safetensors"
+    repository = REPOSITORIES[name]
+    by_hand = Path(constants.HF_HOME) / "convbook" / f"{repository.partition('/')[2]}.safetensors"
     if by_hand.is_file():
         return by_hand
-    if isinstance(cached := hub.try_to_load_from_cache(REPOSITORY, FILE), str):
+    if isinstance(cached := hub.try_to_load_from_cache(repository, FILE), str):
         return Path(cached)
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     try:
-        hub.get_hf_file_metadata(hub.hf_hub_url(REPOSITORY, FILE))  # fails at once, with no retries
-        return Path(hub.hf_hub_download(REPOSITORY, FILE))
+        hub.get_hf_file_metadata(hub.hf_hub_url(repository, FILE))  # fails at once, with no retries
+        return Path(hub.hf_hub_download(repository, FILE))
     except Exception as error:  # the client passes on whatever its HTTP library raises
         raise ConvbookError(
-            f"{IMAGENET} could not be downloaded ({type(error).__name__}): try again, or save "
-            f"https://huggingface.co/{REPOSITORY}/resolve/main/{FILE} as {by_hand}."
+            f"{name} could not be downloaded ({type(error).__name__}): try again, or save "
+            f"https://huggingface.co/{repository}/resolve/main/{FILE} as {by_hand}."
         ) from error
 
 
@@ -54,7 +58,7 @@ def locate(name: str) -> Path:
         raise ConvbookError(
             f"There is no trained model called {name!r}: `convbook list` shows the names."
         )
-    return _download() if name == IMAGENET else FOLDER / f"{name}.npz"
+    return _download(name) if name in REPOSITORIES else FOLDER / f"{name}.npz"
 
 
 def _key(weight: keras.Variable) -> str:
@@ -93,7 +97,7 @@ def read(name: str) -> Source:
     """The weights, options, preprocessing and classes of a name."""
     path, network = locate(name), name.partition("@")[0]
     options = architecture.options(network)
-    if name == IMAGENET:
+    if name in REPOSITORIES:
         classes = tuple(imagenet.class_names().values())
         return replace(torchvision.read(path), name=network, options=options, classes=classes)
 

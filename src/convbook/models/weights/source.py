@@ -8,8 +8,13 @@ from typing import Any, Literal
 import keras
 import numpy as np
 
+from convbook.classifier import Classifier
+from convbook.data.framing import Framing
+from convbook.data.seen import Seen
 from convbook.errors import ConvbookError
 from convbook.layers import backend
+
+GREY_FROM_COLOUR = np.array([[0.299], [0.587], [0.114]], "float32")  # as Pillow weighs them
 
 
 def head_of(network: keras.Model) -> keras.Layer:
@@ -51,6 +56,16 @@ class Source:
     original: keras.Model | None = None
     loads_whole: bool = False
 
+    @property
+    def framing(self) -> Framing:
+        """How the images were read that the weights were trained on."""
+        return self.model.framing if isinstance(self.model, Classifier) else Framing()
+
+    @property
+    def seen(self) -> Seen:
+        """The photos that the weights are known to have been trained on."""
+        return self.model.seen if isinstance(self.model, Classifier) else Seen()
+
     def has_head_for(self, classes: Sequence[str]) -> bool:
         """Whether the last layer serves these classes: by their names, or else by their number."""
         if self.classes:
@@ -65,6 +80,9 @@ class Source:
                 or was built without any.
         """
         values, weights = self.arrays(network), network.weights
+        if self.frame and self.frame[2] == 1 and weights[0].shape[2:3] == (3,):
+            # The first kernel starts by making the image grey, and can learn to use its colour.
+            values = [values[0] * GREY_FROM_COLOUR, *values[1:]]
         if head == "new":
             weights = weights[: -len(head_of(network).weights)]
         for weight, value in zip(weights, values, strict=False):

@@ -5,6 +5,7 @@ import math
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 
@@ -50,7 +51,7 @@ def difference(first: Sequence[float], second: Sequence[float]) -> Estimate:
 
 def proportion(percent: float, count: int) -> Estimate:
     """A percentage of `count` images, with Wilson's interval."""
-    from scipy import stats
-
-    low, high = stats.binomtest(round(percent * count / 100), count).proportion_ci(0.95, "wilson")
-    return Estimate(percent, 100 * float(low), 100 * float(high))
+    share, spread = percent / 100, NormalDist().inv_cdf(0.975) ** 2 / count
+    centre = (share + spread / 2) / (1 + spread)
+    half = math.sqrt(spread * share * (1 - share) + spread**2 / 4) / (1 + spread)
+    return Estimate(percent, 100 * max(centre - half, 0), 100 * min(centre + half, 1))
