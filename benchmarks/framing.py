@@ -1,4 +1,4 @@
-"""Compare five ways to fit 16:9 pictures to a network, with the subject in the middle and anywhere.
+"""Compare five ways to fit 16:9 pictures to a network, wherever the subject is.
 
 python benchmarks/framing.py IMAGENETTE
 
@@ -18,33 +18,37 @@ import convbook
 convbook.start()
 
 from convbook import data, training  # noqa: E402
-from convbook.data.framing import Framing, proportioned  # noqa: E402
+from convbook.data.framing import Framing, Proportions  # noqa: E402
 
-WAYS = ("cut to the middle", "squashed", "padded", "wide, as many pixels", "wide, full height")
-PLACES = ("in the middle", "anywhere")
+WAYS = ("cut to the middle", "squashed", "padded", "shaped, as many pixels", "shaped, full size")
+PLACES = ("in the middle", "anywhere", "anywhere; half are upright")
+SIDE_FOR_AS_MANY_PIXELS = {224: 160, 32: 24}
 
 
 def scenes(
     subjects: list[Image.Image], grounds: list[Image.Image], place: str
 ) -> list[Image.Image]:
-    """Each subject pasted on its wide background."""
+    """Each subject pasted on its background."""
     random, made = np.random.default_rng(0), []
-    for subject, ground in zip(subjects, grounds, strict=True):
-        spare = np.subtract(ground.size, subject.size)
-        corner = random.integers(spare + 1) if place == "anywhere" else spare // 2
-        made.append(ground.copy())
+    for number, (subject, ground) in enumerate(zip(subjects, grounds, strict=True)):
+        is_upright = place.endswith("upright") and number % 2
+        made.append(ground.rotate(90, expand=True) if is_upright else ground.copy())
+        spare = np.subtract(made[-1].size, subject.size)
+        corner = spare // 2 if place == "in the middle" else random.integers(spare + 1)
         made[-1].paste(subject, tuple(corner.tolist()))
     return made
 
 
-def fitted(scene: Image.Image, way: str, side: int) -> np.ndarray:
-    frame = (side, side, len(scene.getbands()))
+def fitted(scenes: list[Image.Image], way: str, side: int) -> np.ndarray:
+    frame = (side, side, len(scenes[0].getbands()))
     if way == "squashed":
-        scene = scene.resize((side, side), Image.Resampling.BILINEAR)
-    elif way.startswith("wide"):
-        height = side if way == "wide, full height" else {224: 160, 32: 24}[side]
-        frame = proportioned(height, (scene.height, scene.width, frame[2]))
-    return Framing(whole=way != "cut to the middle").fit(scene, frame)
+        scenes = [scene.resize((side, side), Image.Resampling.BILINEAR) for scene in scenes]
+    elif way.startswith("shaped"):
+        proportions = Proportions.of([(scene.height, scene.width) for scene in scenes])
+        shorter = side if way.endswith("full size") else SIDE_FOR_AS_MANY_PIXELS[side]
+        frame = proportions.frame(shorter, frame[2])
+    framing = Framing(whole=way != "cut to the middle")
+    return np.stack([framing.fit(scene, frame) for scene in scenes])
 
 
 def compare(
@@ -54,7 +58,7 @@ def compare(
     for place in PLACES:
         made, cells = scenes(subjects, grounds, place), []
         for way in WAYS:
-            images = np.stack([fitted(scene, way, side) for scene in made])
+            images = fitted(made, way, side)
             splits = (images[:trained], labels[:trained]), (images[trained:], labels[trained:])
             dataset = data.from_arrays(*splits, range(10))
             runs = (

@@ -13,10 +13,12 @@ from pathlib import Path
 import keras
 import numpy as np
 import onnxruntime
+import plain
 import pytest
 import tensorflow as tf
 from ai_edge_litert.interpreter import Interpreter
-from helpers import close, easy, photo_folder
+from helpers import close, easy, linear, photo_folder, save, scene
+from PIL import Image
 
 from convbook import data, training
 
@@ -71,7 +73,7 @@ def test_a_page_runs(page, folder, small, command, monkeypatch):
     names |= {"x_test": pair.test.images, "y_test": pair.test.labels}
 
     for file, language, code in blocks(page):
-        if "@imagenet" in code and not os.environ.get("CONVBOOK_ORACLES"):
+        if re.search(r"@imagenet|photos\.onnx", code) and not os.environ.get("CONVBOOK_ORACLES"):
             continue  # it downloads weights, which tests do only where that is set
         if file:
             Path(file).write_text(code)
@@ -89,9 +91,9 @@ def test_a_page_runs(page, folder, small, command, monkeypatch):
 
     if page.stem == "change-a-network":
         assert [len(errors) for errors in names["result"].errors.values()] == [3, 3]
-        plain, gated = (runs[0].parameters for runs in names["result"].runs.values())
-        assert gated - plain == 6 * (12 * 6 + 6 + 6 * 12 + 12)
-        assert f"{plain:,}" in page.read_text("utf-8") and f"{gated:,}" in page.read_text("utf-8")
+        base, gated = (runs[0].parameters for runs in names["result"].runs.values())
+        assert gated - base == 6 * (12 * 6 + 6 + 6 * 12 + 12)
+        assert f"{base:,}" in page.read_text("utf-8") and f"{gated:,}" in page.read_text("utf-8")
         assert names["logits"].shape == (8, 10)
     if page.stem == "models":  # after global pooling, Grad-CAM is the class activation map
         maps = names["inspection"].ClassMaps(names["model"])(names["pixels"])[0, ..., names["best"]]
@@ -115,3 +117,24 @@ def test_each_export_runs_as_the_docs_say(tmp_path):
         }
         logits = eval(snippet, runtimes | {"path": path, "pixels": pixels})
         close(np.reshape(logits, (2, 10)), model(pixels), 1e-4)
+
+
+@pytest.mark.parametrize("fit", ["pad", "crop"])
+def test_the_lines_for_onnxruntime_give_predicts_answer(fit, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    model = "nin-mnist@mnist"
+    if fit == "pad":
+        photos = photo_folder(tmp_path / "photos", {"猫": 5, "dog": 5})
+        model = training.train(linear, photos, epochs=1).model
+    training.export(model, "onnx", "photos.onnx")
+    page = ROOT / "book" / "reference" / "photos.md"
+    (code,) = (code for _, language, code in blocks(page) if language == "python")
+    for seed, size in enumerate([(96, 54), (45, 70), (2400, 1100)]):
+        exif = Image.Exif()
+        exif[0x0112] = 6 if seed else 1  # lying on its side
+        save(scene(seed, size), tmp_path / "new.jpg", exif=exif)
+        exec(code, names := {})
+        (answer,) = training.predict(model, "new.jpg", top=1)
+        label, probability = answer.classes[0]
+        assert (names["wanted"]["fit"], capsys.readouterr().out.splitlines()[-1]) == (fit, label)
+        assert plain.softmax(names["logits"]).max() == pytest.approx(probability, abs=0.02)

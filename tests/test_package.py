@@ -42,8 +42,8 @@ for name in ("DenseBlock", "ZCAWhitening"):
 
 
 # Imports run down this list. The modules that it leaves out are plumbing, below all of it.
-ORDER = "cli chapter figures claims training inference devices models classifier data".split()  # noqa: SIM905
-ORDER += ["preprocessing", "layers"]
+ORDER = "cli reports chapter figures claims training inference devices models".split()  # noqa: SIM905
+ORDER += ["classifier", "data", "preprocessing", "layers"]
 
 
 def test_imports_run_one_way():

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from helpers import close, easy, normal
 
-from convbook import models, training
+from convbook import data, models, training
 
 STORED = Path(__file__).parent / "stored" / "format-1"
 SETTINGS = {"epochs": 3, "batch_size": 16, "precision": "float32"}
@@ -74,8 +74,9 @@ def test_fine_tuning_resumes_with_the_network_that_it_began_with(tmp_path, capsy
 def test_a_run_on_a_folder_resumes_with_its_split_and_its_defaults(tmp_path, capsys):
     folder = shutil.copytree(STORED / "folder" / "interrupted", tmp_path / "run")
     settings = SETTINGS | {"batch_size": 8, "holdout": 5}
-    for message in ("Resuming after step 4.", "This run has already finished."):
-        run = training.train("densenet-bc-10-2", STORED / "folder" / "photos", folder, **settings)
+    photos = STORED / "folder" / "photos"
+    for images, message in ((photos, "after step 4."), (data.load(photos), "already finished.")):
+        run = training.train("densenet-bc-10-2", images, folder, **settings)
         assert message in capsys.readouterr().out
         expected = np.load(STORED / "folder" / "resumed-logits.npy")
         close(run.model(easy(side=32).test.images[:4]), expected, 1e-2)

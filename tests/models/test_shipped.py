@@ -19,7 +19,7 @@ SHIPPED = {
 
 
 def test_each_name_has_a_file_and_a_record():
-    assert {*SHIPPED, shipped.IMAGENET} == set(catalogue.PRETRAINED)
+    assert {*SHIPPED, "densenet-121@imagenet"} == set(catalogue.PRETRAINED)
     assert {path.stem for path in shipped.FOLDER.iterdir()} == set(SHIPPED)
     assert all(abs(r["shipped"]["error"] - r["test"]["error"]) < 0.05 for r in SHIPPED.values())
     package = Path(shipped.__file__).parents[2]
@@ -57,7 +57,7 @@ def test_build_takes_a_name_with_its_options():
 
 
 def test_the_imagenet_densenet_gives_pytorchs_logits(oracles):
-    model = training.load(shipped.IMAGENET)
+    model = training.load("densenet-121@imagenet")
     normalised = np.random.default_rng(0).standard_normal((2, 224, 224, 3), dtype="f4")
     pixels = 255 * (normalised * (0.229, 0.224, 0.225) + (0.485, 0.456, 0.406))
     framed = np.pad(pixels, [(0, 0), (16, 16), (16, 16), (0, 0)]).astype("float32")
@@ -66,19 +66,26 @@ def test_the_imagenet_densenet_gives_pytorchs_logits(oracles):
     assert training.classes_of(model)[::999] == ("tench", "toilet tissue")
 
 
+def test_the_larger_imagenet_densenet_knows_a_cat_and_a_coffee(oracles):
+    photos = [data.example_photos()[name] for name in ("cat", "coffee")]
+    cat, coffee = (a.classes[0][0] for a in training.predict("densenet-201@imagenet", photos))
+    assert cat in ("tabby", "tiger cat", "Egyptian cat")
+    assert coffee in ("espresso", "cup")
+
+
 def test_with_no_network_it_says_what_to_fetch_and_where_to_put_it(tmp_path):
     script = """
 from pathlib import Path
 from convbook import ConvbookError
 from convbook.models.weights import shipped
 try:
-    shipped.locate(shipped.IMAGENET)
+    shipped.locate("densenet-121@imagenet")
 except ConvbookError as error:
     print(error)
     path = Path(str(error).rpartition(" as ")[2][:-1])
 path.parent.mkdir()
 path.touch()
-assert shipped.locate(shipped.IMAGENET) == path
+assert shipped.locate("densenet-121@imagenet") == path
 """
     with socket.socket() as closed:  # it is bound and does not listen, so it refuses
         closed.bind(("127.0.0.1", 0))

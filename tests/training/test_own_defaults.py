@@ -8,7 +8,7 @@ from helpers import close, easy, linear, photo_folder, save, scene
 from PIL import Image
 
 from convbook import ConvbookError, data, training
-from convbook.data import Plan
+from convbook.data import Plan, photos
 from convbook.devices import engines
 from convbook.training import networks, run_setup
 from convbook.training.fine_tuning import Head
@@ -66,6 +66,21 @@ def test_the_network_sees_the_whole_photo(wide, model, weights, changes, frame):
     images, labels = next(setup.dataset.train.batches(Plan(8), frame))
     columns = images.max((1, 3)).argmax(1) / frame[1]
     np.testing.assert_allclose(columns, np.where(labels, 0.91, 0.09), atol=0.07)
+
+
+def test_a_photo_of_other_proportions_is_padded_and_fine_tuning_keeps_the_frame(
+    tmp_path, trained, wide
+):
+    for number in range(8):
+        save(
+            scene(number, (96, 72)[:: 1 - 2 * (number % 2)]),
+            tmp_path / "ab"[number // 4] / f"{number}.png",
+        )
+    assert set_up("densenet-bc-10-4", tmp_path).model.frame == (44, 44, 3)
+    model = set_up(linear, tmp_path, wide.parent / "run").model
+    assert model.frame == trained.model.frame == (32, 56, 3)
+    pixels = photos.read(tmp_path / "a" / "1.png", model.frame, model.framing)
+    assert np.flatnonzero((pixels != 128).any((0, 2))).tolist() == list(range(16, 40))
 
 
 def test_arrays_are_seen_whole_too_and_the_papers_recipe_keeps_its_crop(wide):
@@ -151,7 +166,7 @@ def test_whitening_needs_enough_images():
 
 def test_the_model_remembers_the_scale_of_deep_files(tmp_path):
     for number in range(30):
-        pixels = np.asarray(scene(number).convert("L"), "uint16") * (2 + 2 * (number % 2))
+        pixels = np.asarray(scene(number).convert("L"), "uint16") * (1 + 3 * (number % 2))
         save(pixels, tmp_path / "photos" / ("dim", "bright")[number % 2] / f"{number}.png")
     assert training.train(linear, tmp_path / "photos", tmp_path / "run").error == 0
     (answer,) = training.predict(tmp_path / "run", tmp_path / "photos" / "dim" / "0.png")

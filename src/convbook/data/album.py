@@ -12,6 +12,7 @@ from convbook import terminal
 from convbook.data import likeness, photos, shares
 from convbook.data.disk import DiskSplit, Rows
 from convbook.data.framing import Frame, Framing
+from convbook.data.layout import Classes
 from convbook.data.seen import Seen
 from convbook.errors import ConvbookError
 
@@ -26,17 +27,30 @@ class Album:
 
     Attributes:
         rows: The pixels.
-        given: The place of the file among those that were given.
+        is_validation: Whether the file is in a ready-made validation split.
         hashes: Of the picture's thumbnail, so that a file's name, tags and format do not count.
         signatures: What `likeness` compares.
         copies: Which rows show the same picture.
     """
 
     def __init__(
-        self, files: Sequence[str], labels: Sequence[int], frame: Frame, framing: Framing
+        self,
+        train: Classes,
+        validation: Classes,
+        classes: Sequence[str],
+        frame: Frame,
+        framing: Framing,
     ) -> None:
+        numbers = {name: number for number, name in enumerate(classes)}
+        entries = [
+            (file, numbers[name], part is validation)
+            for part in (train, validation)
+            for name in part
+            for file in part[name]
+        ]
+        files, labels, is_validation = zip(*entries, strict=True)
         self.rows, self.framing = Rows(frame, "uint8", len(files)), framing
-        given: list[int] = []
+        readable: list[int] = []
         hashes, signatures = [], []
 
         def decode(path: Path) -> tuple[np.ndarray, int, np.ndarray]:
@@ -48,16 +62,17 @@ class Album:
                 if isinstance(result, photos.Unreadable):
                     terminal.remark(f"Left out {files[place]}: {result}.")
                 else:
-                    self.rows.write(len(given), result[0])
-                    given.append(place)
+                    self.rows.write(len(readable), result[0])
+                    readable.append(place)
                     hashes.append(result[1])
                     signatures.append(result[2])
                 bar.advance()
-        if not given:
+        if not readable:
             raise ConvbookError("None of the images can be read: give some that can.")
 
-        self.given, self.hashes = np.array(given), np.array(hashes, "uint64")
-        self.files, self.labels = [files[n] for n in given], np.array(labels, "int32")[given]
+        self.is_validation = np.array(is_validation)[readable]
+        self.hashes = np.array(hashes, "uint64")
+        self.files, self.labels = [files[n] for n in readable], np.array(labels, "int32")[readable]
         self.signatures = np.stack(signatures)
         with terminal.progress_bar("Looking for copies"):
             self.copies = likeness.find_copies(self.signatures, self.labels)

@@ -1,58 +1,36 @@
 """A folder of image files as a dataset."""
 
 import itertools
-import math
 import os
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
 from convbook import terminal
-from convbook.data import depth, layout, old_split, photos
+from convbook.data import layout, old_split, survey
 from convbook.data.album import Album, PhotoSplit
 from convbook.data.dataset import Dataset
-from convbook.data.framing import Frame, Framing, Shape, proportioned
+from convbook.data.framing import Frame, Framing, Shape
 from convbook.data.seen import Seen
 from convbook.errors import ConvbookError
 
-T = TypeVar("T")
-
 LARGEST_KEPT = 256  # side of the decoded images, if no model asks for another
-NOMINAL_HEIGHT = 1000
 CLASSES_SHOWN = 50
 
 
 def default_frame(shape: Shape) -> Frame:
-    """Small images of one size keep it. All others keep their proportions."""
+    """Small images of one size keep it. All others become squares."""
     height, width, channels = shape
     if height and width and max(height, width) <= LARGEST_KEPT:
         return height, width, channels
-    return proportioned(LARGEST_KEPT, shape)
-
-
-def _typical_shape(headers: Collection[photos.Header]) -> Shape:
-    """The size that all images share, or else a large one of their average proportions."""
-    channels = max((header.channels for header in headers), default=3)
-    sizes = [(header.height, header.width) for header in headers]
-    if len(set(sizes)) == 1:
-        return *sizes[0], channels
-    ratio = math.exp(np.mean([math.log(width / height) for height, width in sizes] or [0]))
-    return NOMINAL_HEIGHT, round(NOMINAL_HEIGHT * ratio), channels
+    return LARGEST_KEPT, LARGEST_KEPT, channels
 
 
 def _find(path: Path, labels: str | Path | None) -> layout.Layout:
     with terminal.progress_bar("Listing the photos"):
         return layout.find(path, None if labels is None else Path(labels))
-
-
-def _labelled(parts: Sequence[layout.Classes], classes: Sequence[str]) -> tuple[list, list]:
-    """The files of some splits in one list, and the number of each one's class."""
-    numbers = {name: number for number, name in enumerate(classes)}
-    pairs = [(file, numbers[name]) for part in parts for name in part for file in part[name]]
-    return [file for file, _ in pairs], [label for _, label in pairs]
 
 
 def _remarks(found: layout.Layout, album: Album, classes: Sequence[str]) -> None:
@@ -84,10 +62,6 @@ class Folder:
 
     Args:
         labels: A table of file names and labels, if the subfolders are not the classes.
-
-    Attributes:
-        shape: The images' size if they share one, and else a large size of their proportions.
-        levels: The scale of its files of more than 8 bits, if it has any.
     """
 
     def __init__(self, path: Path, labels: str | Path | None = None) -> None:
@@ -99,24 +73,8 @@ class Folder:
                 f"{path} has only one class, {self.classes[0]!r}: give it a subfolder for each of "
                 f"two or more, {layout.table_hint(path)}"
             )
-        self.files, self.labels = _labelled([self.layout.train, self.layout.test], self.classes)
-        headers = self._survey("Measuring the photos", photos.header, self.files)
-        self.shape = _typical_shape(headers.values())
-        deep = [file for file, header in headers.items() if header.is_deep]
-        self.levels = depth.shared_levels(
-            self._survey("Measuring their range", photos.extent, deep)
-        )
-
-    @staticmethod
-    def _survey(label: str, function: Callable[[Path], T], files: Sequence[str]) -> dict[str, T]:
-        """`function` of each file that can be read. The others are named when they are decoded."""
-        found = {}
-        with terminal.progress_bar(label, len(files)) as bar:
-            for file, result in zip(files, photos.each(function, map(Path, files)), strict=True):
-                if not isinstance(result, photos.Unreadable):
-                    found[file] = result
-                bar.advance()
-        return found
+        parts = (*self.layout.train.values(), *self.layout.test.values())
+        self.survey = survey.of_files(list(itertools.chain(*parts)))
 
     def _refuse_empty(self, filled: Collection[str], what: str) -> None:
         if empty := sorted(set(self.classes) - set(filled)):
@@ -125,12 +83,11 @@ class Folder:
                 "remove it."
             )
 
-    def _splits(
-        self, album: Album, is_validation: np.ndarray, seen: Seen
-    ) -> tuple[PhotoSplit, PhotoSplit]:
+    def _splits(self, album: Album, seen: Seen) -> tuple[PhotoSplit, PhotoSplit]:
         if not self.layout.test:
             held = album.held_out(seen)
             return album.split(~held), album.split(held)
+        is_validation = album.is_validation
         leaks = is_validation & album.with_copies(~is_validation)
         if leaks.any():
             terminal.remark(
@@ -154,13 +111,9 @@ class Folder:
             verbose: Show the classes and their counts.
             is_old_run: Whether they are for a run that version 0.1.0 began.
         """
-        album = Album(self.files, self.labels, frame, framing)
+        album = Album(self.layout.train, self.layout.test, self.classes, frame, framing)
         _remarks(self.layout, album, self.classes)
-        is_validation = album.given >= sum(map(len, self.layout.train.values()))
-        if is_old_run:
-            train, test = old_split.splits(album, is_validation)
-        else:
-            train, test = self._splits(album, is_validation, seen or Seen())
+        train, test = old_split.splits(album) if is_old_run else self._splits(album, seen or Seen())
         self._refuse_empty({self.classes[n] for n in train.labels}, "readable training images")
         if not len(test):
             raise ConvbookError(
@@ -184,7 +137,7 @@ def load_to_test(path: Path, labels: str | Path | None, frame: Frame, framing: F
     """A folder's ready-made validation split, or else all its images, as the test split."""
     found = _find(path, labels)
     part = {name: files for name, files in (found.test or found.train).items() if files}
-    album = Album(*_labelled([part], tuple(part)), frame, framing)
+    album = Album({}, part, tuple(part), frame, framing)
     _remarks(found, album, tuple(part))
-    test = album.split(np.ones(len(album.files), bool))
+    test = album.split(album.is_validation)
     return Dataset(_name(path), tuple(part), test.part(0, 0), test)

@@ -1,7 +1,8 @@
 """How a picture of any size and depth becomes the pixels that a model takes."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
 from typing import TypeAlias
 
 import numpy as np
@@ -13,7 +14,8 @@ Frame: TypeAlias = tuple[int, int, int]  # height, width, channels
 Shape: TypeAlias = tuple[int | None, int | None, int]  # sides are `None` where they vary
 
 PADDING_GREY = 128
-SQUARE_ENOUGH, LONGEST = 1.1, 2.0  # ratios of the longer side to the shorter
+SQUARE_ENOUGH = 1.1  # the longer side over the shorter
+LARGEST_AREA = 2.0  # of a frame, over that of a square of its shorter side
 
 
 @dataclass(frozen=True)
@@ -52,16 +54,35 @@ class Framing:
 MIDDLE = Framing()
 
 
-def proportioned(side: int, shape: Shape) -> Frame:
-    """A frame in about the proportions of `shape`, whose shorter side is `side`.
+@dataclass(frozen=True)
+class Proportions:
+    """The height and the width that most of some photos need, when their shorter side is 1.
 
-    >>> proportioned(224, (1080, 1920, 3))
-    (224, 384, 3)
+    Both are above 1 if there are many upright photos and many that lie on their long side.
     """
-    height, width, channels = shape
-    if not (height and width) or max(height, width) < SQUARE_ENOUGH * min(height, width):
-        return side, side, channels
-    # The networks halve their feature maps down to about 7 cells, and an odd side loses its edge.
-    unit = 2 ** int(math.log2(max(side / 7, 1)))
-    longer = unit * round(side * min(max(height / width, width / height), LONGEST) / unit)
-    return (side, longer, channels) if height < width else (longer, side, channels)
+
+    height: float = 1.0
+    width: float = 1.0
+
+    @classmethod
+    def of(cls, sizes: Sequence[tuple[int, int]]) -> "Proportions":
+        """The proportions that hold three quarters of these heights, and of these widths."""
+        array = np.array(sizes or [(1, 1)])
+        needs = np.quantile(array / array.min(1, keepdims=True), 0.75, axis=0)
+        needs[needs < SQUARE_ENOUGH] = 1
+        if needs.prod() > LARGEST_AREA:
+            needs **= math.log(LARGEST_AREA, needs.prod())
+        return cls(*needs.tolist())
+
+    def frame(self, side: int, channels: int) -> Frame:
+        """The frame in which a photo's shorter side has about `side` pixels.
+
+        >>> Proportions.of([(1080, 1920)]).frame(224, 3)
+        (224, 384, 3)
+        >>> Proportions.of([(3000, 4000), (4000, 3000)] * 5).frame(224, 3)
+        (288, 288, 3)
+        """
+        # The networks halve their feature maps down to about 7 cells. An odd side loses its edge.
+        unit = 2 ** int(math.log2(max(side / 7, 1)))
+        height, width = (side + unit * round(side * (x - 1) / unit) for x in astuple(self))
+        return height, width, channels

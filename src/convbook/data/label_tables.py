@@ -108,7 +108,7 @@ class Table:
         if len(headed) > 1 and has_only_ticks and not _named_label(headed):  # a column a class
             return lambda n: [name for name, own in headed if TICKS[own.get(n, "").lower()]]
         chosen = headed[0][1] if len(headed) == 1 else _named_label(headed)
-        if not chosen:
+        if chosen is None:
             raise ConvbookError(
                 f"It is not clear which column of {self.path} holds the labels "
                 f"({', '.join(name for name, _ in headed) or 'it has only one'}): head it `label`."

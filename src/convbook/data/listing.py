@@ -66,4 +66,5 @@ def level(folder: Path) -> tuple[list[Path], list[Path]]:
 
 def as_text(name: str) -> str:
     """A name in Unicode's composed form. Bytes that are no UTF-8 are spelt out."""
-    return unicodedata.normalize("NFC", os.fsencode(name).decode(errors="backslashreplace"))
+    text = name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+    return unicodedata.normalize("NFC", text)

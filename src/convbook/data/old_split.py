@@ -18,7 +18,7 @@ def _held_out(album: Album) -> np.ndarray:
     return np.array([sides[picture] for picture in pictures])
 
 
-def splits(album: Album, is_validation: np.ndarray) -> tuple[PhotoSplit, PhotoSplit]:
-    """The training and the test split. `is_validation` marks the rows of a ready-made one."""
-    held = is_validation if is_validation.any() else _held_out(album)
+def splits(album: Album) -> tuple[PhotoSplit, PhotoSplit]:
+    """The training and the test split."""
+    held = album.is_validation if album.is_validation.any() else _held_out(album)
     return album.split(~held, album.file_hashes), album.split(held, album.file_hashes)

@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 MOST_PIXELS = 16384 * 12288  # the 200 megapixels of today's largest phone photos
 MOST_PNG_TEXT = 64 * 2**20  # bytes; Pillow's own limit of 1 MB is less than some editors write
-DRAFT_SIDE = 512  # a JPEG is decoded at a half, a quarter or an eighth of its size, down to this
+DRAFT_SIDE = 512  # of the decoded JPEG from which its thumbnail is made
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "TIFF", "BMP", "GIF", "PPM")
 SUFFIXES = {
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".heic", ".heif", ".avif"),
@@ -152,9 +152,14 @@ def extent(path: Path) -> depth.Extent:
     return _guarded(path, depth.extent)
 
 
+def _draft_side(frame: Frame, framing: Framing) -> int:
+    """Twice the frame. Where it can be, it is the thumbnail's, so that one decoding serves both."""
+    return max(2 * min(frame[:2]), DRAFT_SIDE) if framing.whole else 2 * max(frame[:2])
+
+
 def _decode(image: Image.Image, side: int) -> Image.Image:
-    """The upright picture, large enough to be scaled to `side` pixels."""
-    image.draft(None, (max(2 * side, DRAFT_SIDE),) * 2)
+    """The upright picture. A JPEG is decoded at as little as an eighth, but no less than `side`."""
+    image.draft(None, (side, side))
     depth.load(image)
     turn = UPRIGHT.get(_orientation(image))
     return image if turn is None else image.transpose(turn)
@@ -198,7 +203,8 @@ def _thumbnail(image: Image.Image) -> np.ndarray:
 
 def read(path: Path, frame: Frame, framing: Framing = MIDDLE) -> np.ndarray:
     """A file as a viewer shows it, fitted to `frame`. For a model, give its `framing` too."""
-    return _guarded(path, lambda image: _fitted(_decode(image, max(frame)), frame, framing))
+    side = _draft_side(frame, framing)
+    return _guarded(path, lambda image: _fitted(_decode(image, side), frame, framing))
 
 
 def read_with_thumbnail(
@@ -207,9 +213,9 @@ def read_with_thumbnail(
     """What `read` gives, and the thumbnail by which the picture is recognised."""
 
     def both(image: Image.Image) -> tuple[np.ndarray, np.ndarray]:
-        decoded = _decode(image, 0)
-        if image.format in ("JPEG", "MPO") and 2 * max(frame) > DRAFT_SIDE:
-            return read(path, frame, framing), _thumbnail(decoded)  # it needs a larger draft
+        decoded = _decode(image, DRAFT_SIDE)
+        if image.format in ("JPEG", "MPO") and _draft_side(frame, framing) != DRAFT_SIDE:
+            return read(path, frame, framing), _thumbnail(decoded)
         return _fitted(decoded, frame, framing), _thumbnail(decoded)
 
     return _guarded(path, both)

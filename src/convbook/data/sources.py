@@ -63,14 +63,15 @@ def load(
 
     Args:
         name: A folder goes before a dataset of the same name.
-        frame: From the typical shape of a folder's images to the one that they are decoded at.
+        frame: From the shape that a folder's images share to the one that they are decoded at.
         verbose: Show a folder's classes and counts.
         labels: A CSV file that gives the class of each of a folder's images.
     """
     check(name, labels)
     if is_folder(name):
         folder = folders.Folder(Path(name), labels)
-        return folder.decode(frame(folder.shape), Framing(True, folder.levels), verbose=verbose)
+        framing = Framing(whole=True, levels=folder.survey.levels)
+        return folder.decode(frame(folder.survey.shape), framing, verbose=verbose)
     name = str(name)
     if not re.match(r"\w", name):
         raise ConvbookError(f"There is no folder {name}: give one with a subfolder for each class.")

@@ -69,7 +69,7 @@ def describe_input(model: Classifier) -> dict[str, Any]:
         "width": width,
         "mode": "L" if channels == 1 else "RGB",
         "fit": "pad" if framing.whole else "crop",
-        "padding": PADDING_GREY if framing.whole else None,
+        "padding": "#" + 3 * f"{PADDING_GREY:02x}" if framing.whole else None,
         "resampling": "bilinear",
         "levels": framing.levels,
     }

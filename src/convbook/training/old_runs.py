@@ -3,11 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
-from convbook.data import Dataset
+from convbook.data import Dataset, old_split
+from convbook.data.album import PhotoSplit
 from convbook.data.folders import Folder
-from convbook.data.framing import Frame, Framing
+from convbook.data.framing import Framing
+from convbook.data.seen import Seen
 from convbook.models.weights.source import Source
-from convbook.training import image_size
+from convbook.training import image_size, run_data
 from convbook.training.networks import Network
 from convbook.training.recipe import Recipe
 
@@ -23,16 +25,25 @@ def with_its_defaults(recipe: Recipe, settings: dict[str, Any]) -> Recipe:
     return replace(recipe, **{field: settings["recipe"][field] for field in fields})
 
 
-def images(
-    network: Network, recipe: Recipe, source: Source | None, found: Dataset | Folder, verbose: bool
-) -> tuple[Dataset, Frame, Framing]:
+def prepare(
+    found: Dataset | Folder,
+    network: Network,
+    source: Source | None,
+    recipe: Recipe,
+    settings: dict[str, Any],
+    verbose: bool,
+) -> run_data.RunData:
     """Every dataset was cut to the middle, limited and held out as only published ones are now."""
     if isinstance(found, Folder):
-        frame = image_size.usual_frame(network, recipe, found.shape, source)
-        has_16_bits = found.levels and found.levels[1] > 255
+        frame = image_size.usual_frame(network, recipe, found.survey.shape, source)
+        has_16_bits = found.survey.levels and found.survey.levels[1] > 255
         framing = Framing(levels=(0.0, 65535.0) if has_16_bits else None)
         dataset = found.decode(frame, framing, verbose=verbose, is_old_run=True)
     else:
         frame = image_size.usual_frame(network, recipe, found.train.shape, source)
         dataset, framing = found, Framing()
-    return replace(dataset.framed(framing), published=True), frame, framing
+        if isinstance(found.train, PhotoSplit):  # a folder that the caller has loaded
+            train, test = old_split.splits(found.train.album)
+            dataset = replace(found, train=train, test=test)
+    dataset = replace(dataset.framed(framing), published=True)
+    return run_data.RunData(run_data.reduced(dataset, settings, Seen()), frame, framing, recipe)
