@@ -115,7 +115,7 @@ def progress_bar(
             # Rich's own display would need ipywidgets here.
             first = bar.bar.make_tasks_table(bar.bar.tasks)
             bar.notebook_output = sys.modules["IPython.display"].display(first, display_id=True)
-            stack.callback(bar.notebook_output.update, Text())
+            stack.callback(bar.notebook_output.update, {"text/plain": ""}, raw=True)
         elif verbose and sys.stderr.isatty():
             stack.enter_context(_shown_in_terminal(bar.bar))
         yield bar

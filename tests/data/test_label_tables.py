@@ -52,6 +52,7 @@ def table(header, line):
         ("path\tlabel\n", "C:\\Users\\me\\train\\{name}.jpg\t {label} \n"),
         (",id,width,label,note\n", "{n},{name},96,{label},\n"),
         ("filename, cat, crème brûlée\n", "{name}.jpg, {even}, {odd}\n"),
+        ("", "{name}.jpg,96,{label}\n"),
         ("filename,width,height,class,xmin\n", "{name}.jpg,96,72,{label},{n}\n"),
     ],
 )
@@ -64,6 +65,18 @@ def test_every_form_gives_the_same_labels(root, header, line):
 def test_labels_that_are_numbers_are_not_taken_for_the_files(root):
     dataset = load(root, table("label,id\n", "{odd},{n}\n"))
     assert labels_in(dataset) == {name: str(int(name) % 2) for name in LABELS}
+
+
+def test_classes_that_are_numbers_may_head_columns_of_ticks(root):
+    dataset = load(root, table("filename, 0, 1\n", "{name}.jpg, {even}, {odd}\n"))
+    assert labels_in(dataset) == {name: str(int(name) % 2) for name in LABELS}
+
+
+@pytest.mark.parametrize("folder", ["", "train/"])
+def test_a_missing_file_is_not_replaced_by_its_namesake(root, folder, capsys):
+    (root / "train" / "008.jpg").unlink()
+    assert "008" not in labels_in(load(root, table("", folder + "{name}.jpg,{label}\n")))
+    assert f"no such file: {folder}008.jpg (line 8)" in capsys.readouterr().err
 
 
 def test_faulty_rows_are_named(root, capsys):
@@ -94,7 +107,9 @@ def test_a_column_or_the_folders_give_the_split(root):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (table("id,colour,age\n", "{name},{label},{n}0\n"), r"\(colour, age\): head it `label`"),
+        (table("id,colour,age\n", "{name},{label},{n}0\n"), "headed `label`"),
+        (table("", "{name},{label},wet\n"), "headed `label`"),
+        (table("", "{name},{odd},{even}\n"), "headed `label`"),
         (table("id\n", "{name}\n"), "not clear which column"),
         (table("", "{name},{label}\n").encode("cp1252"), "save it as CSV UTF-8"),
         (table("", "{name},cat\n").encode("utf-16-le"), "save it as CSV UTF-8"),

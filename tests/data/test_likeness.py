@@ -71,12 +71,12 @@ def test_garments_that_look_alike_are_distinct_and_split_four_to_one(tmp_path):
 
 
 def test_pictures_under_a_fixed_camera_can_still_be_split(tmp_path, capsys):
-    for number in range(40):
+    for number, label in enumerate([0] * 20 + [1] * 20 + [2] * 3):
         noise = np.random.default_rng(number).normal(0, 8, (72, 96, 3))
-        pixels = (np.asarray(scene(number % 2)) + noise).clip(0, 255).astype("uint8")
-        save(pixels, tmp_path / "ab"[number % 2] / f"{number}.png")
-    assert set(data.load(tmp_path).test.labels) == {0, 1}
-    assert "Most pictures of 'a', 'b' are nearly the same" in capsys.readouterr().err
+        pixels = (np.asarray(scene(label)) + noise).clip(0, 255).astype("uint8")
+        save(pixels, tmp_path / "abc"[label] / f"{number}.png")
+    assert set(data.load(tmp_path).test.labels) == {0, 1, 2}
+    assert "Most pictures of 'a', 'b', 'c' are nearly the same" in capsys.readouterr().err
 
 
 def test_a_photo_keeps_its_side_when_others_come_and_whatever_the_frame(tmp_path):

@@ -107,7 +107,7 @@ def test_other_settings_or_data_are_refused_by_name(tmp_path, monkeypatch, unbro
             train(folder, epochs=5)
         with pytest.raises(ConvbookError, match="seed 0, not 1"):
             train(folder, seed=1)
-        with pytest.raises(ConvbookError, match=r"other classes \('d' in it and no 'e'\)"):
+        with pytest.raises(ConvbookError, match=r"other classes \(it has 'd' and lacks 'e'\)"):
             training.train(MODEL, replace(easy(), classes=tuple("abce")), folder, **SETTINGS)
         with pytest.raises(ConvbookError, match="other images"):
             training.train(MODEL, relabelled, folder, **SETTINGS)

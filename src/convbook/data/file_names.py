@@ -17,37 +17,47 @@ def _shared_end(first: tuple[str, ...], second: tuple[str, ...]) -> int:
     return next((count for count, (a, b) in enumerate(pairs) if a != b), len(pairs))
 
 
+def _keys(name: str) -> list[str]:
+    """A file's name; that without its suffix; and that without the zeros that spreadsheets drop."""
+    stem = name.rpartition(".")[0] or name
+    return [name, stem, str(int(stem))] if stem.isdecimal() else [name, stem]
+
+
 class FileNames:
     """The images below `root`, by their names. `home` is the folder of the table."""
 
     def __init__(self, root: Path, home: Path) -> None:
         self.root, self._home = root, home.absolute()
         self.images = list(filter(listing.is_image, listing.walk(root)))
-        # By the whole name; without the suffix; and without the zeros that a spreadsheet drops.
-        self._tables: list[dict[tuple[str, str], list[Path]]] = [
-            defaultdict(list) for _ in range(3)
-        ]
-        for path in self.images:
-            *folders, name = _parts(str(path.absolute()))
-            stem = name.rpartition(".")[0] or name
-            keys = [name, stem, stem.lstrip("0") or "0"][: 2 + stem.isdigit()]
-            for table, key in zip(self._tables, keys, strict=False):
-                table["", key].append(path)
-                table[folders[-1], key].append(path)  # many folders may each have a "1.jpg"
+        parts = {path: _parts(str(path.absolute())) for path in self.images}
+        self._folders = {own[-2] for own in parts.values()}
+
+        # A competition numbers its unlabelled test images from 1 too. Those need their folder.
+        depth = len(root.parts)
+        in_test = {path for path in parts if roles.role_of(path.parts[depth]) == "test"}
+        in_test -= {path for path in in_test if path.absolute().parent == self._home}
+        names = {own[-1] for path, own in parts.items() if path not in in_test}
+        need_folder = in_test if any(parts[path][-1] in names for path in in_test) else set()
+
+        # By the place of the key in `_keys`, the folder or else "", and the key.
+        self._files: dict[tuple[int, str, str], list[Path]] = defaultdict(list)
+        for path, (*_, folder, name) in parts.items():
+            for rank, key in enumerate(_keys(name)):
+                self._files[rank, folder, key].append(path)
+                if path not in need_folder:
+                    self._files[rank, "", key].append(path)
 
     def find(self, name: str) -> list[Path]:
         """The images that fit a name best: one, or else none or several."""
         parts = _parts(name)
-        keys = [(folder, parts[-1]) for folder in (*parts[-2:-1], "")]
-        found = next((table[key] for key in keys for table in self._tables if key in table), [])
-        if len(parts) > 1 and len(found) > 1:
+        # A folder that is not here is one of the computer where the table was made.
+        folder = parts[-2] if len(parts) > 1 and parts[-2] in self._folders else ""
+        keys = ((rank, folder, parts[-1]) for rank in range(3))
+        found = next((self._files[key] for key in keys if key in self._files), [])
+        if folder and len(found) > 1:
             shared = [_shared_end(parts, _parts(str(path.absolute()))) for path in found]
             most = max(shared)
             found = [path for path, count in zip(found, shared, strict=True) if count == most]
         if len(found) > 1:
             found = [path for path in found if path.absolute().parent == self._home] or found
-        if len(found) > 1:  # a competition numbers its unlabelled test images from 1 too
-            tops = (path.relative_to(self.root).parts[0] for path in found)
-            is_test = [roles.role_of(top) == "test" for top in tops]
-            found = [path for path, test in zip(found, is_test, strict=True) if not test] or found
         return found

@@ -19,6 +19,7 @@ LABEL_HEADINGS = (
     r"class(es)?([-_ ]?name)?",
     r"category|target|species|breed|diagnosis",
 )
+FILE_HEADING = re.compile(r"(file|image|img|photo|path|name|id|[-_ ])+", re.IGNORECASE)
 SPLIT_HEADING = re.compile(r"split|set|subset|usage|partition", re.IGNORECASE)
 TICKS = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False, "": False}
 NAMED_AT_MOST = 10
@@ -96,27 +97,34 @@ class Table:
                 return found
         return {}
 
+    def _candidates(self) -> tuple[list[tuple[str, Cells]], list[Cells]]:
+        """The columns that may hold the labels, and those into which a second label has spilt."""
+        if self.has_header:
+            spilt = [cells for heading, cells in self.columns if not heading]
+            return [column for column in self.columns if column[0]], spilt
+        full = [cells for _, cells in self.columns if 2 * len(cells) >= len(self.files)]
+        spilt = [cells for _, cells in self.columns if 2 * len(cells) < len(self.files)]
+        # Beside a column of words, numbers are something else, such as the corners of a box.
+        words = [cells for cells in full if not all(map(str.isdecimal, cells.values()))]
+        return [("", cells) for cells in words or full], spilt
+
     def label_reader(self) -> Callable[[int], list[str]]:
         """A function from the number of a line to its labels."""
-        headed = [column for column in self.columns if column[0] or not self.has_header]
-        spilt = [cells for heading, cells in self.columns if self.has_header and not heading]
-        if not self.has_header:
-            # The labels come first. Full columns after them, such as a box's corners, are not.
-            spilt = [cells for _, cells in headed[1:] if 2 * len(cells) < len(self.files)]
-            headed = headed[:1]
-        has_only_ticks = all(cell.lower() in TICKS for _, own in headed for cell in own.values())
+        headed, spilt = self._candidates()
+        cells = (cell.lower() for _, own in headed for cell in own.values())
+        has_only_ticks = self.has_header and all(cell in TICKS for cell in cells)
         if len(headed) > 1 and has_only_ticks and not _named_label(headed):  # a column a class
             return lambda n: [name for name, own in headed if TICKS[own.get(n, "").lower()]]
         chosen = headed[0][1] if len(headed) == 1 else _named_label(headed)
         if chosen is None:
             raise ConvbookError(
-                f"It is not clear which column of {self.path} holds the labels "
-                f"({', '.join(name for name, _ in headed) or 'it has only one'}): head it `label`."
+                f"It is not clear which column of {self.path} holds the labels: give it one that "
+                "is headed `label`."
             )
         known = set(chosen.values())
 
         def labels(number: int) -> list[str]:
-            found = [cells[number] for cells in (chosen, *spilt) if number in cells]
+            found = [own[number] for own in (chosen, *spilt) if number in own]
             parts = re.split(r"\s*[,;|]\s*", found[0]) if len(found) == 1 else found
             return parts if known.issuperset(parts) else found
 
@@ -135,6 +143,8 @@ def _header_line(files: Cells, others: Sequence[Cells], names: FileNames) -> int
     """The line of the headings, below any title. It is 0 if there is none."""
     counts, header = [Counter(cells.values()) for cells in others], 0
     for number, name in files.items():
+        if FILE_HEADING.fullmatch(name) and any(number in cells for cells in others):
+            return number
         # The line of a missing file has a file's suffix, or a label that other lines have too.
         repeats = any(
             own[cells.get(number, "")] > 1 for own, cells in zip(counts, others, strict=True)

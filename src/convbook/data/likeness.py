@@ -16,7 +16,7 @@ SIDE = 32  # of a thumbnail
 # The distances at which copies are looked for, from frames shifted by 2% down to rounding.
 DISTANCES = 0.4 * 2 ** -(np.arange(29) / 4)
 GAP = 2  # how many times farther all other pictures must be
-LONGEST_BURST = 5  # or else half of a class: more pictures than that are a look, and not a scene
+FEWEST_FOR_UNIFORM = 6  # fewer pictures that fill most of a class are taken for one scene
 COMPARED_AT_ONCE, SEARCHES, NEIGHBOURS = 1024, 8, 8
 
 # The slowest waves of the cosine transform, and how fast each pair of them is across the picture.
@@ -119,11 +119,14 @@ def find_copies(signatures: np.ndarray, labels: np.ndarray) -> Copies:
         return counts[which]
 
     groups, reaches, uniform = np.arange(count), np.zeros(count), np.zeros(count, bool)
-    largest = np.maximum(sizes(labels) / 2, LONGEST_BURST)
+    half, is_fixed_camera = sizes(labels) / 2, False
     for number, limit in enumerate(DISTANCES, start=1):
         sets = joined(limit)
         has_gap = sizes(sets) == sizes(joined(GAP * limit))
-        fills_class = np.isin(sets, sets[sizes(labels * count + sets) > largest])
+        in_class = sizes(labels * count + sets)
+        is_most, is_many = in_class > np.maximum(half, 1), in_class >= FEWEST_FOR_UNIFORM
+        is_fixed_camera |= bool((has_gap & is_most & is_many).any())  # then for small classes too
+        fills_class = np.isin(sets, sets[is_most & (is_many | is_fixed_camera)])
         settled = (reaches == 0) & has_gap & ~fills_class
         groups[settled], reaches[settled] = number * count + sets[settled], limit
         uniform |= has_gap & fills_class & (limit <= DISTANCES[0] / 4)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from convbook import terminal
 from convbook.data import folders
 from convbook.data.dataset import Batch, Dataset, from_arrays
 from convbook.data.framing import Frame, Framing, Shape
@@ -79,7 +80,8 @@ def load(
         sample = from_arrays(_sample("train"), _sample("test"), SAMPLE_CLASSES, name)
         return replace(sample, published=True)
     try:
-        from convbook.data import tfds
+        with terminal.progress_bar("Loading tensorflow-datasets", verbose=verbose):
+            from convbook.data import tfds
     except ModuleNotFoundError as error:
         raise ConvbookError(
             f"Reading {name} needs {error.name}: install it, or pass `data.from_arrays(...)`."

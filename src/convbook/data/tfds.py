@@ -13,6 +13,7 @@ import requests
 import tensorflow_datasets as tfds
 from tensorflow_datasets.core.download import downloader
 
+from convbook import terminal
 from convbook.data.dataset import ArraySplit, Dataset, Split
 from convbook.data.stream import StreamSplit
 from convbook.errors import ConvbookError
@@ -83,7 +84,8 @@ def _in_memory(stream: StreamSplit, cache: Path) -> ArraySplit:
             return ArraySplit(arrays["images"], arrays["labels"])
     examples = stream.read(0, len(stream), None)
     examples = examples.map(lambda encoded, label: (stream.decode(encoded), label))
-    images, labels = examples.batch(len(stream)).get_single_element()
+    with terminal.progress_bar("Decoding the dataset"):
+        images, labels = examples.batch(len(stream)).get_single_element()
     split = ArraySplit(images.numpy(), labels.numpy())
     with contextlib.suppress(OSError), atomic(cache) as path:  # the folder may be read-only
         np.savez(path, images=split.images, labels=split.labels)

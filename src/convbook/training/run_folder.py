@@ -54,9 +54,9 @@ def stored_settings(folder: Path) -> dict[str, Any]:
 
 
 def _changed_classes(before: Sequence[str], now: Sequence[str]) -> str:
-    gone, new = ([repr(n) for n in a if n not in b] for a, b in ((before, now), (now, before)))
-    parts = [f"{', '.join(gone[:3])} in it" * bool(gone), f"no {', '.join(new[:3])}" * bool(new)]
-    return f"other classes ({' and '.join(filter(None, parts)) or 'in another order'})"
+    changes = {"has": set(before) - set(now), "lacks": set(now) - set(before)}
+    words = [f"{verb} {min(names)!r}" for verb, names in changes.items() if names]
+    return f"other classes (it {' and '.join(words) or 'has them in another order'})"
 
 
 class RunFolder:

@@ -68,9 +68,9 @@ def set_up(
 ) -> Setup:
     """The arguments are those of `train`. `wanted` is its `recipe`."""
     name = None if isinstance(network, OwnNetwork) else network.name
-    with terminal.progress_bar("Opening the weights and the data", verbose=verbose):
+    with terminal.progress_bar("Opening the weights", verbose=verbose and bool(weights)):
         source = loader.read(weights, name, changes.get("options", {})) if weights else None
-        found = run_data.find(data, labels)
+    found = run_data.find(data, labels)
     stored = run_folder.stored_settings(Path(out)) if out else {}
     is_old = old_runs.is_old(stored)
 
