@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from convbook import ConvbookError
+from convbook import ConvbookError, models
+from convbook.devices.flat_weights import FlatWeights
 from convbook.training import checkpoint
 
 CONTENTS = {"weights0": [["a", 2], ["b", 1]], "weights1": [["c", 1]], "totals": [["totals", 2]]}
@@ -43,3 +44,19 @@ def test_variables_in_another_order_get_their_own_values(tmp_path):
 def test_other_variables_are_refused(tmp_path, header, other):
     with pytest.raises(ConvbookError, match="other variables"):
         checkpoint.read(write(tmp_path / "step.npz", **header), CONTENTS | {"weights1": other})
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "options"),
+    [
+        ("alexnet-conv6", (131, 131, 3), {}),
+        ("alexnet-cifar", None, {}),
+        ("nin-mnist", None, {"head": "dense"}),
+        ("nin-baseline", None, {}),
+        ("densenet-bc-10-2", None, {}),
+        ("resnet-11", None, {}),
+    ],
+)
+def test_a_networks_variables_have_the_same_names_each_time(name, shape, options):
+    first, second = (FlatWeights(models.build(name, 2, shape, **options)) for _ in range(2))
+    assert checkpoint.contents_of(first, False) == checkpoint.contents_of(second, False)

@@ -77,9 +77,8 @@ class RunFolder:
         self.model_path, self.record_path = path / "model.keras", path / "record.json"
         self.curves_path = path / "curves.png"
         # Empty files, which say that the run has failed, and that `model.keras` is the run's own.
-        self._failed, self._finishing = (
-            path / "checkpoints" / n for n in (".failed", ".finishing")
-        )
+        self._failed = path / "checkpoints" / ".failed"
+        self._finishing = path / "checkpoints" / ".finishing"
         self._resumes = True
 
     @contextlib.contextmanager

@@ -28,7 +28,7 @@ from convbook.training import (
     progress,
     provenance,
 )
-from convbook.training.checkpoint import Position
+from convbook.training.checkpoint import Contents, Position
 from convbook.training.health import TrainingFailed
 from convbook.training.loop import Loop
 from convbook.training.networks import OwnNetwork
@@ -60,6 +60,7 @@ class Trainer:
         setup = self.setup
         self.network, self.model, self.recipe = setup.network, setup.model, setup.recipe
         self.dataset, self.source, self.settings = setup.dataset, setup.source, setup.settings
+        self.is_old = old_runs.is_old(self.settings)
         wanted = "float32" if self.recipe.name == "head" else self.settings["precision"]
         self.precision = hardware.choose_precision(wanted)
 
@@ -128,36 +129,48 @@ class Trainer:
             f"[{self.precision}, replicas: {self.engine.replicas}]"
         )
 
+    def _head(self) -> fine_tuning.Head | None:
+        """The last layer on its features, if the recipe trains no more than that."""
+        if not (self.source and self.recipe.name == "head"):
+            return None
+        trained = self.source.has_head_for(self.model.classes)
+        mirror = self.recipe.mirror and not self.is_old
+        return fine_tuning.Head(
+            self.model, self.dataset, self.engine, trained, self.verbose, mirror
+        )
+
+    def _learner(
+        self, working: keras.Model, stored: RunFolder | None
+    ) -> tuple[Learner, Position, Contents]:
+        """The working model on the devices, at the newest checkpoint in `stored`, if any."""
+        memory.check_step(working, min(self.recipe.batch_size, len(self.dataset.train)))
+        by_device = self.settings["split_towers"]
+        flat = FlatWeights(working, self.recipe.rule_for, by_device)
+        contents = checkpoint.contents_of(flat, isinstance(self.network, OwnNetwork))
+        position, saved = stored.restore(contents) if stored else (Position(), {})
+        # At a learning rate of 0 the source stays as it is, with its statistics.
+        learner = Learner(
+            working,
+            self.recipe,
+            self.engine,
+            self.settings["seed"],
+            scale_loss=self.precision == "float16",
+            by_device=by_device,
+            saved=saved,
+            keep_statistics=bool(self.source) and self.recipe.rate == 0,
+        )
+        return learner, position, contents
+
     def run(self, stored: RunFolder | None = None) -> Run:
         """Train from the newest checkpoint in `stored`, or else from the start."""
-        model, engine, folder, source = self.model, self.engine, self.folder, self.source
-        is_old, by_device = old_runs.is_old(self.settings), self.settings["split_towers"]
+        model, engine, folder = self.model, self.engine, self.folder
         if engine.replicas > 1:
             own_models.check_for_replicas(model.network, self.network.name)
         with self._waiting("Preparing the network"):
             self._prepare()
-            head = None
-            if source and self.recipe.name == "head":
-                trained, mirror = source.has_head_for(model.classes), self.recipe.mirror
-                head = fine_tuning.Head(
-                    model, self.dataset, engine, trained, self.verbose, mirror and not is_old
-                )
+            head = self._head()
             working, copy_back = self._working_model(head)
-            memory.check_step(working, min(self.recipe.batch_size, len(self.dataset.train)))
-            flat = FlatWeights(working, self.recipe.rule_for, by_device)
-            contents = checkpoint.contents_of(flat, isinstance(self.network, OwnNetwork))
-            position, saved = stored.restore(contents) if stored else (Position(), {})
-            learner = Learner(
-                working,
-                self.recipe,
-                engine,
-                self.settings["seed"],
-                scale_loss=self.precision == "float16",
-                by_device=by_device,
-                saved=saved,
-                keep_statistics=bool(source) and self.recipe.rate == 0,  # the source stays as it is
-            )
-            saved.clear()  # the devices have it now
+            learner, position, contents = self._learner(working, stored)
         self._announce()
         if position.step:
             self.say(f"Resuming after step {position.step}.")
@@ -174,7 +187,7 @@ class Trainer:
             save_seconds=self.save_seconds,
             on_epoch=lambda: self._on_epoch(position.history),
             verbose=self.verbose,
-            refill=not is_old,
+            refill=not self.is_old,
         )
         try:
             answers = loop.run()
