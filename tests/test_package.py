@@ -110,7 +110,8 @@ def state():
     return Image.MAX_IMAGE_PIXELS, list(warnings.filters), list(Image.ID)
 before = state()
 from pathlib import Path
-shapes = list(data.photos.each(data.photos.shape, [Path("x.heic"), Path("x.png")] * 20))
+headers = data.photos.each(data.photos.header, [Path("x.heic"), Path("x.png")] * 20)
+shapes = [(header.height, header.width, header.channels) for header in headers]
 assert shapes == [(9, 9, 3), (14000, 14000, 1)] * 20 and state() == before
 """
     assert finish(launch("-c", script, cwd=tmp_path)) == ("", "")

@@ -279,7 +279,9 @@ def test_recipes_options_and_sizes():
     borrowed, model = recipe(recipe="alexnet-cifar:paper")
     assert (borrowed.rate, model.network.input_shape) == (0.001, (None, 24, 24, 3))
     assert recipe(recipe="nin-mnist")[0].options == {"dropout": 0.1}
-    assert recipe(network((20, 24, 1), 4))[1].frame == (20, 24, 1)
+    assert recipe(network((20, 24, 3), 4))[1].frame == (20, 24, 3)
+    grey = training.train(network((20, 24, 1), 10), "sample", limit=4, epochs=1, **QUIET)
+    assert grey.model.frame == (20, 24, 1)
 
 
 def test_a_network_that_scales_its_pixels_gets_them_raw():

@@ -44,7 +44,7 @@ def contents_of(flat: FlatWeights, is_own: bool) -> Contents:
     for key, group in (flat.groups if is_own else flat.weights | flat.statistics).items():
         contents[key] = []
         for variable in group.variables:
-            name = variable.name if is_own else variable.path
+            name = key.rstrip("0123456789") if is_own else variable.path
             counts[name] += 1
             contents[key].append([f"{name}:{counts[name]}", math.prod(variable.shape)])
         if key in flat.weights:
