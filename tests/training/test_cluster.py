@@ -15,10 +15,9 @@ pytestmark = needs_tensorflow
 WORKER = """
 import hashlib, convbook.cli
 convbook.start()
-from convbook import training
-from convbook.training import run_folder as folder
+from convbook import files, training
 
-train, atomic = training.train, folder.atomic
+train, atomic = training.train, files.atomic
 
 def noted(*args, **kwargs):
     run = train(*args, **kwargs)
@@ -27,7 +26,7 @@ def noted(*args, **kwargs):
     return run
 
 training.train = noted
-folder.atomic = lambda path: print("writes", path.name) or atomic(path)
+files.atomic = lambda path: print("writes", path.name) or atomic(path)
 convbook.cli.main()
 """
 

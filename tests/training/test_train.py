@@ -129,7 +129,7 @@ def test_a_failure_keeps_the_checkpoints_and_lets_another_run_take_the_folder(tm
         training.train(blind, easy(), tmp_path, rate=0, **settings)
     kept = {path.name: path.read_bytes() for path in tmp_path.glob("checkpoints/step-*")}
     assert kept
-    assert training.train(linear, easy(), tmp_path, epochs=2).error == 0
+    assert training.train(linear, easy(), tmp_path).error == 0
     assert {path.name: path.read_bytes() for path in tmp_path.glob("failed-1/*")} == kept
 
 
@@ -142,7 +142,7 @@ def test_a_model_that_is_right_is_kept_though_its_loss_has_hardly_moved():
 
 def test_a_test_split_of_one_picture_and_its_copy_is_no_collapse():
     dataset = replace(easy(), test=easy().test.select(np.array([0, 0])))
-    assert training.train(linear, dataset, epochs=2).error == 0
+    assert training.train(linear, dataset).error == 0
 
 
 def test_a_short_last_batch_weighs_only_as_much_as_its_images():

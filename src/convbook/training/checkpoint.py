@@ -2,6 +2,7 @@
 
 import json
 import math
+import string
 import zipfile
 from collections import Counter
 from dataclasses import dataclass, field
@@ -42,9 +43,9 @@ def contents_of(flat: FlatWeights, is_own: bool) -> Contents:
     contents: Contents = {"totals": [["totals", 2]], "loss_scale": [["loss_scale", 1]]}
     counts: Counter[str] = Counter()
     for key, group in (flat.groups if is_own else flat.weights | flat.statistics).items():
-        contents[key] = []
+        contents[key], kind = [], key.rstrip(string.digits)  # such as "weights"
         for variable in group.variables:
-            name = key.rstrip("0123456789") if is_own else variable.path
+            name = kind if is_own else variable.path
             counts[name] += 1
             contents[key].append([f"{name}:{counts[name]}", math.prod(variable.shape)])
         if key in flat.weights:

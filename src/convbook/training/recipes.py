@@ -109,12 +109,11 @@ def asked_for(
     """The fields of the recipe that the caller has set, and that no default may change."""
     if not isinstance(wanted, Recipe):
         return set(changes)
-    # A recipe's frame is for images that have no better size: neither a tiny one, nor the source's.
-    usual = (PAPER_RECIPES[network.entry.recipe].frame, source and source.frame and source.frame[0])
-    has_own_frame = source and wanted.frame not in usual
-    return {*changes, *asdict(wanted)} - (
-        set() if has_own_frame or "frame" in changes else {"frame"}
-    )
+    # A whole recipe's `frame` is only for images that are not tiny. With first weights it is a
+    # request if it is neither the network's usual one nor theirs.
+    usual = PAPER_RECIPES[network.entry.recipe].frame
+    is_request = source and source.frame and wanted.frame not in (usual, source.frame[0])
+    return set(changes) | {field for field in asdict(wanted) if field != "frame" or is_request}
 
 
 def check_honoured(recipe: Recipe, changes: Mapping[str, Any]) -> None:

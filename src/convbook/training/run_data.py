@@ -43,7 +43,7 @@ def _is_from_files(found: Dataset | Folder) -> bool:
 
 def name_for_recipes(found: Dataset | Folder) -> str:
     """A folder may hold anything, whatever it is called, and so has no recipe of its own."""
-    return "" if isinstance(found, Folder) or isinstance(found.train, PhotoSplit) else found.name
+    return found.name if isinstance(found, Dataset) and not _is_from_files(found) else ""
 
 
 def _survey(found: Dataset | Folder) -> survey.Survey:
