@@ -19,7 +19,7 @@ SHIPPED = {
 
 
 def test_each_name_has_a_file_and_a_record():
-    assert {*SHIPPED, "densenet-121@imagenet"} == set(catalogue.PRETRAINED)
+    assert {*SHIPPED, "densenet-121@imagenet", "densenet-201@imagenet"} == set(catalogue.PRETRAINED)
     assert {path.stem for path in shipped.FOLDER.iterdir()} == set(SHIPPED)
     assert all(abs(r["shipped"]["error"] - r["test"]["error"]) < 0.05 for r in SHIPPED.values())
     package = Path(shipped.__file__).parents[2]
