@@ -138,6 +138,8 @@ class ArraySplit(IndexedSplit):
         return ArraySplit(self.images[places], self.labels[places]).framed(self.framing)
 
     def framed(self, framing: Framing) -> Self:
+        if framing == self.framing:
+            return self  # a copy would hash all the images again for its fingerprint
         other = copy.copy(self)
         other.framing = framing
         return other

@@ -32,9 +32,8 @@ class Rows:
         self._file, self._lock = tempfile.TemporaryFile(), threading.Lock()  # noqa: SIM115
 
     def __del__(self) -> None:
-        with contextlib.suppress(
-            AttributeError, OSError
-        ):  # it was never opened, or the disk is full
+        # The file may never have been opened, and closing it can fail on a full disk.
+        with contextlib.suppress(AttributeError, OSError):
             self._file.close()
 
     def write(self, index: int, values: np.ndarray) -> None:

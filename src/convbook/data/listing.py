@@ -16,7 +16,7 @@ def _entries(folder: Path) -> list[Path]:
     return [folder / name for name in sorted(os.listdir(folder)) if not JUNK.fullmatch(name)]  # noqa: PTH208
 
 
-def is_folder(path: Path) -> bool:
+def is_directory(path: Path) -> bool:
     """Unlike `Path.is_dir`, this does not raise for want of a permission."""
     return os.path.isdir(path)  # noqa: PTH112
 
@@ -34,12 +34,12 @@ def walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
         yield folder
         return
     for path in entries:
-        yield from walk(path, above | {real}) if is_folder(path) else [path]
+        yield from walk(path, above | {real}) if is_directory(path) else [path]
 
 
 def is_image(path: Path) -> bool:
     """Whether a file is meant as an image: by its name, or else by its first bytes."""
-    if path.suffix.lower() in photos.SUFFIXES or is_folder(path):
+    if path.suffix.lower() in photos.SUFFIXES or is_directory(path):
         return True
     try:
         return bool(photos.header(path))
@@ -60,8 +60,8 @@ def level(folder: Path) -> tuple[list[Path], list[Path]]:
         raise ConvbookError(
             f"{folder} cannot be read ({error.strerror}): check its name and permissions."
         ) from error
-    files = [path for path in entries if not is_folder(path)]
-    return list(filter(is_folder, entries)), list(filter(is_image, files))
+    files = [path for path in entries if not is_directory(path)]
+    return list(filter(is_directory, entries)), list(filter(is_image, files))
 
 
 def as_text(name: str) -> str:

@@ -92,9 +92,8 @@ def _open(path: Path) -> Image.Image:
 def _guarded(path: Path, use: Callable[[Image.Image], T]) -> T:
     try:
         if path.is_dir():
-            os.scandir(
-                path
-            ).close()  # it is one that `listing.walk` could not list, and this says why
+            # `listing.walk` could not list this folder. Trying again raises the reason.
+            os.scandir(path).close()
         if not path.is_file():
             raise Unreadable("it is no regular file, or a broken link")
         with _pillow_settings, _open(path) as image:
@@ -120,7 +119,7 @@ def _orientation(image: Image.Image) -> int:
     if image.format == "TIFF":
         return 1  # Pillow turns these itself
     try:
-        # A PNG's own `getexif` would decode the pixels, in case that the tag comes after them.
+        # A PNG's own `getexif` would decode all its pixels, to look for a tag after them.
         return int(Image.Image.getexif(image).get(ORIENTATION, 1))
     except Exception:  # the parser has many errors for damaged tags, and none harms the pixels
         return 1
@@ -153,7 +152,10 @@ def extent(path: Path) -> depth.Extent:
 
 
 def _draft_side(frame: Frame, framing: Framing) -> int:
-    """Twice the frame. Where it can be, it is the thumbnail's, so that one decoding serves both."""
+    """The size at which a JPEG is decoded for a frame: at least twice the frame's.
+
+    For whole photos it is mostly the thumbnail's size too, so that one decoding serves both.
+    """
     return max(2 * min(frame[:2]), DRAFT_SIDE) if framing.whole else 2 * max(frame[:2])
 
 

@@ -52,10 +52,11 @@ def suggested(folders: list[Path]) -> dict[Path, str]:
     if len(roles) == len(folders) > 1 and all(len(_inner_names(folder)) > 1 for folder in folders):
         return roles
     # A lone name is a split if it has the look of one: classes below it, and no images of its own.
+    fewest_classes = 2 if len(folders) > 1 else 1
     return {
         folder: role
         for folder, (role, rest) in named.items()
-        if not rest and len(_inner_names(folder)) > (len(folders) > 1)
+        if not rest and len(_inner_names(folder)) >= fewest_classes
     }
 
 

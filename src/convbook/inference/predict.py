@@ -41,7 +41,7 @@ def _reachable(path: Path) -> Path | Prediction:
 
 def _files(paths: Sequence[str | Path]) -> Iterator[Path | Prediction]:
     for path in map(Path, paths):
-        if listing.is_folder(path):
+        if listing.is_directory(path):
             yield from (images := list(filter(listing.is_image, listing.walk(path))))
             if not images:
                 yield Prediction(path, fault="it is a folder with no images")

@@ -114,8 +114,9 @@ class Head:
         self.dense = keras.layers.Dense(layer.units, kernel_initializer="zeros", name="head")
         centre = keras.layers.Rescaling(self.scale, (-self.scale * self.mean).tolist())
         inputs = keras.Input(train.shape)
-        one = Mirror()(inputs)[:, 0, 0]  # which swaps the two pixels at random
-        self.model = keras.Model(inputs, self.dense(centre(one)))
+        # In training, `Mirror` swaps the features of an image and of its mirror image at random.
+        chosen = Mirror()(inputs)[:, 0, 0]
+        self.model = keras.Model(inputs, self.dense(centre(chosen)))
         if trained:
             kernel, bias = layer.get_weights()
             self.dense.set_weights([kernel / self.scale, bias + self.mean @ kernel])

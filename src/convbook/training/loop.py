@@ -50,8 +50,8 @@ class Loop:
         save: Writes a checkpoint of the learner and the position.
         save_seconds: Time between checkpoints within an epoch.
         on_epoch: Called after each new entry of the history.
-        refill: Whether an epoch's last batch is made up with other images, and weighs only as much
-            as its own. If not, it has a whole step to itself, as in version 0.1.0.
+        refill: Whether an epoch's last batch is filled up with other images, and its loss is
+            divided by the full batch size. Runs of version 0.1.0 divide by its own images.
     """
 
     learner: Learner

@@ -101,8 +101,8 @@ def set_up(
         else:
             options = fine_tuning.inherited_options(source, network, base, dataset.classes)
             settings["inherited_options"] = options
-        options = network.check_options(options | changes.get("options", {}))
-        recipe = replace(recipe, options=options)
+        own_options = {"options": changes.get("options", {})}
+        recipe = recipes.changed(replace(recipe, options=options), network, own_options)
     if recipe.name == "head":  # it trains one small layer, which has no towers
         settings["split_towers"] = False
 
