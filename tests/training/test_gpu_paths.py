@@ -166,7 +166,7 @@ def test_float16_scales_the_loss_and_skips_a_step_that_overflows():
         tail = keras.layers.Rescaling(gain, dtype="float32")
         model = chain((1, 1, 1), [keras.layers.Flatten(), dense, tail])
         saved = {"loss_scale": np.float32(loss_scale)}
-        learner = Learner(model, Recipe("r", 1, 1, 1), engines.create(), 0, True, saved=saved)
+        learner = Learner(model, Recipe("r", 1, 1, 1), engines.create(), 0, "float16", saved=saved)
         batch = np.ones((1, 1, 1, 1), "uint8"), np.zeros(1, "int32")
         learner.learn(feed.send_batch(batch, learner.engine), [Step(0, 1, 1.0, True)])
         return learner.arrays(learner.state)

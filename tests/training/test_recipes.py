@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 
 from convbook import catalogue, data, models, training
-from convbook.training import optimizer, recipe_for
+from convbook.training import recipe_for
+from convbook.training.optimizers import sgd
 
 
 def rules(model, data="cifar10"):
@@ -14,7 +15,7 @@ def rules(model, data="cifar10"):
 def test_decay_passes_through_momentum():
     weight, velocity = 1.0, 0.0
     for _ in range(2):
-        weight, velocity = optimizer.descend(weight, velocity, 0.0, 1.0, 0.1, 0.01, 0.9, False)
+        weight, velocity = sgd.descend(weight, velocity, 0.0, 1.0, 0.1, 0.01, 0.9, False)
     assert weight == pytest.approx(0.997101, abs=1e-9)
 
 
@@ -24,7 +25,7 @@ def test_without_decay_it_is_kerass_sgd(nesterov):
     weight, velocity = 1.0, 0.0
     for gradient in (0.5, -0.2, 0.9):
         stock.apply([keras.ops.array(gradient)], [variable])
-        weight, velocity = optimizer.descend(weight, velocity, gradient, 1, 0.1, 0, 0.9, nesterov)
+        weight, velocity = sgd.descend(weight, velocity, gradient, 1, 0.1, 0, 0.9, nesterov)
     assert weight == pytest.approx(float(variable.numpy()), abs=1e-6)
 
 

@@ -54,6 +54,11 @@ CLAIMS = (
         paper=_published("nin-cifar", "nin-cifar", "cifar10"), rule=Reaches(),
     ),
     Claim(
+        "nin-cifar-unaugmented", statement="Without augmentation, NIN has 10.41% on CIFAR-10.",
+        source="Table 1", effect="Test error, %", figure=10.41,
+        paper=Error(PUBLISHED.but(seeds=1)), rule=Reaches(), needs="Needs hours on a CPU.",
+    ),
+    Claim(
         "nin-fashion", statement="In 10 epochs on Fashion-MNIST, NIN beats a textbook's NIN.",
         source="Dive into Deep Learning", effect="Test error, %", figure=13.0, short=Error(FASHION),
         rule=Reaches(),

@@ -13,6 +13,7 @@ from convbook.claims.statistics import Reading
 from convbook.data import Dataset
 from convbook.files import atomic
 from convbook.training.compare import arm_arguments
+from convbook.training.recipe import with_whole_recipe
 
 
 def _with_needs(trial: Trial) -> Iterator[Trial]:
@@ -41,7 +42,8 @@ def complete(trial: Trial, record: dict[str, Any] | None) -> bool:
     """Whether a record is that of `trial`, and holds all its measures."""
     if record is None:
         return False
-    wanted, stored = json.loads(json.dumps([trial.settings, record["settings"]]))  # no tuples
+    both = [trial.settings, with_whole_recipe(record["settings"])]
+    wanted, stored = json.loads(json.dumps(both))  # no tuples
     return wanted.items() <= stored.items() and trial.measures <= record.get("measured", {}).keys()
 
 

@@ -7,7 +7,7 @@ checkpoint then handle a few large tensors, and the model runs as a pure functio
 import contextlib
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,11 +24,10 @@ MOVING_AVERAGES = ("moving_mean", "moving_variance")
 
 @dataclass(frozen=True)
 class Group:
-    """Variables that share a vector, with their multiple of the learning rate and their decay."""
+    """Variables that share a vector, with their optimizer if they are being trained."""
 
     variables: list[keras.Variable]
-    rate_factor: float = 0.0
-    decay: float = 0.0
+    optimizer: Any = None
     device: str | None = None
 
     def on_device(self) -> contextlib.AbstractContextManager:
@@ -65,7 +64,7 @@ class FlatWeights:
     """The groups of a model's variables, by name.
 
     Args:
-        rule_for: From a weight's path to its multiple of the learning rate and its decay.
+        optimizer_of: Gives each trainable weight's optimizer.
         by_device: Whether the variables are on different devices, and must stay there.
 
     Attributes:
@@ -78,17 +77,17 @@ class FlatWeights:
     def __init__(
         self,
         model: keras.Model,
-        rule_for: Callable[[str], tuple[float, float]] = lambda _: (0.0, 0.0),
+        optimizer_of: Callable[[keras.Variable], Hashable] = lambda _: None,
         by_device: bool = False,
     ) -> None:
         def grouped(kind: str, variables: Iterable[keras.Variable]) -> dict[str, Group]:
             alike: dict[tuple, list] = defaultdict(list)
             for index, v in enumerate(variables):
-                rule = rule_for(v.path) if v.trainable else (0.0, 0.0)
+                optimizer = optimizer_of(v) if kind == "weights" else None
                 alone = index if math.prod(v.shape) >= LARGEST_SHARED else None
-                alike[*rule, v.value.device if by_device else None, v.dtype, alone].append(v)
+                alike[optimizer, v.value.device if by_device else None, v.dtype, alone].append(v)
             return {
-                f"{kind}{index}": Group(members, *key[:3])
+                f"{kind}{index}": Group(members, *key[:2])
                 for index, (key, members) in enumerate(alike.items())
             }
 

@@ -48,8 +48,8 @@ def contents_of(flat: FlatWeights, is_own: bool) -> Contents:
             name = kind if is_own else variable.path
             counts[name] += 1
             contents[key].append([f"{name}:{counts[name]}", math.prod(variable.shape)])
-        if key in flat.weights:
-            contents[f"velocity_{key}"] = [[f"velocity/{n}", size] for n, size in contents[key]]
+        for slot in group.optimizer.slots if group.optimizer else ():
+            contents[f"{slot}_{key}"] = [[f"{slot}/{name}", size] for name, size in contents[key]]
     return contents
 
 

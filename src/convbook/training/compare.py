@@ -11,7 +11,7 @@ from convbook import catalogue, intervals, terminal
 from convbook.data import Dataset, sources
 from convbook.errors import ConvbookError, check_count
 from convbook.intervals import Estimate
-from convbook.training.recipe import Recipe
+from convbook.training.recipe import Recipe, with_whole_recipe
 from convbook.training.run import Run
 from convbook.training.run_folder import differences
 from convbook.training.train import train
@@ -26,7 +26,7 @@ NOT_REMARKED = ("model", "network", "fingerprint", "inherited_options", "options
 
 def _settings(run: Run, options: Sequence[str]) -> dict[str, Any]:
     """A run's settings, its recipe and some of its network's options, side by side."""
-    settings = run.record["settings"]
+    settings = with_whole_recipe(run.record["settings"])
     merged = settings | settings["recipe"] | {"recipe": settings["recipe"]["name"]}
     kept = {key: value for key, value in merged.items() if key not in NOT_REMARKED}
     return kept | {option: run.model.options[option] for option in options}

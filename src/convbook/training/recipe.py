@@ -1,7 +1,7 @@
 """How a network is trained, as data."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import MISSING, dataclass, field, fields
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -19,12 +19,13 @@ class Recipe:
         batch_size: Images in a step, over all replicas.
         rate: The highest learning rate.
         drops: Shares of the epochs after which the learning rate falls tenfold, or `None` for a
-            cosine.
+            cosine or a `plateau`.
         warmup: Share of the steps over which the learning rate first rises from zero.
-        momentum: Of stochastic gradient descent.
+        momentum: Share of the velocity that a step keeps.
         nesterov: Whether momentum is Nesterov's.
         decay: Weight decay for weights whose path matches a pattern; the first match counts,
-            and no match means none. It joins the gradient, and so passes through momentum.
+            and no match means none. Under "sgd" it joins the gradient, and so passes through
+            momentum. Under "muon" a step takes the share rate x decay off each weight.
         rate_factors: Multiples of the learning rate, by such patterns too.
         clip_norm: The largest norm of the whole gradient.
         label_smoothing: Share of each label that is spread over all classes.
@@ -38,6 +39,11 @@ class Recipe:
         pca: Strength of the PCA colour noise.
         jitter: Strength of the colour jitter.
         options: Passed to `models.build`, or to a user's function.
+        optimizer: "sgd", or "muon" for the hidden kernels with Adam for the other weights.
+        adam_factor: Under "muon", the multiple of the learning rate for weights that are no
+            kernels, such as biases.
+        plateau: Share of the steps after which the learning rate falls in a straight line to
+            zero, or `None` for a cosine. It counts only without `drops`.
     """
 
     name: str
@@ -61,13 +67,20 @@ class Recipe:
     pca: float = 0.0
     jitter: float = 0.0
     options: dict[str, Any] = field(default_factory=dict)
+    optimizer: str = "sgd"
+    adam_factor: float = 0.1
+    plateau: float | None = None
 
     def __post_init__(self) -> None:
         for name in ("epochs", "batch_size", "frame"):
             check_count(name, getattr(self, name))
         for name in ("warmup", "momentum", "label_smoothing"):
             check_number(name, getattr(self, name), "[0, 1)")
-        check_number("rate", self.rate, "[0, inf)")
+        for name in ("rate", "adam_factor"):
+            check_number(name, getattr(self, name), "[0, inf)")
+        if self.plateau is not None:
+            check_number("plateau", self.plateau, "[0, 1)")
+        check_choice("optimizer", self.optimizer, ("sgd", "muon"))
         check_choice("normalisation", self.normalisation, NORMALISATIONS)
 
     def rate_at(self, step: int, steps_per_epoch: int) -> float:
@@ -76,10 +89,12 @@ class Recipe:
         rising = int(self.warmup * steps)
         if step < rising:
             return self.rate * (step + 1) / rising
-        if self.drops is None:
-            return self.rate * (1 + math.cos(math.pi * (step - rising) / (steps - rising))) / 2
-        epoch = step // steps_per_epoch
-        return self.rate / 10 ** sum(epoch >= round(d * self.epochs, 6) for d in self.drops)
+        if self.drops is not None:
+            epoch = step // steps_per_epoch
+            return self.rate / 10 ** sum(epoch >= round(d * self.epochs, 6) for d in self.drops)
+        if self.plateau is not None:
+            return self.rate * min(1, (1 - step / steps) / (1 - self.plateau))
+        return self.rate * (1 + math.cos(math.pi * (step - rising) / (steps - rising))) / 2
 
     def rule_for(self, path: str) -> tuple[float, float]:
         """The multiple of the learning rate, and the decay, for a weight such as "conv1/kernel"."""
@@ -88,3 +103,9 @@ class Recipe:
             return next((v for p, v in patterns.items() if fnmatchcase(path, p)), otherwise)
 
         return first(self.rate_factors, 1.0), first(self.decay, 0.0)
+
+
+def with_whole_recipe(settings: dict[str, Any]) -> dict[str, Any]:
+    """A run's stored settings. Fields that its version's recipes lacked have their defaults."""
+    defaults = {field.name: field.default for field in fields(Recipe) if field.default != MISSING}
+    return settings | {"recipe": defaults | settings["recipe"]}

@@ -21,6 +21,12 @@ SHORT = Recipe(
     decay={"*/kernel": 5e-4}, clip_norm=2.0, label_smoothing=0.1,
 )  # fmt: skip
 RATE_WITH_BATCH_NORM = 0.2
+# How the muon recipe differs from the short one.
+MUON: dict[str, Any] = {
+    "optimizer": "muon", "rate": 0.015, "warmup": 0.03, "plateau": 0.3,
+    "decay": {"*/kernel": 0.03}, "clip_norm": None,
+}  # fmt: skip
+MUON_RATE_WITH_BATCH_NORM = 0.04
 # On centred objects, shifts only slow a short run.
 CENTRED = ("mnist", "emnist", "kmnist", "svhn_cropped", "fashion_mnist", "sample")
 # In these sets a mirror image is known to have the same class. In a user's own it may not.
@@ -34,7 +40,7 @@ FINE_TUNING: dict[str, dict[str, Any]] = {
     "fine-tune": {"batch_size": 32, "rate": 0.02},
     "head": {"batch_size": 32, "rate": 0.01, "clip_norm": None, "mirror": False},
 }
-NAMES = ("short", "paper", *FINE_TUNING)
+NAMES = ("muon", "short", "paper", *FINE_TUNING)
 
 
 def _recipe(entry: catalogue.Entry, name: str, data: str) -> Recipe:
@@ -55,6 +61,9 @@ def _recipe(entry: catalogue.Entry, name: str, data: str) -> Recipe:
         mirror=is_natural,
         options=entry.family.short_options,
     )
+    if name == "muon":
+        rate = MUON_RATE_WITH_BATCH_NORM if entry.family.batch_norm else MUON["rate"]
+        return replace(short, name=name, **MUON | {"rate": rate})
     return replace(short, name=name, **FINE_TUNING.get(name, {}))
 
 

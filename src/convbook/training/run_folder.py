@@ -18,6 +18,7 @@ from convbook.errors import ConvbookError
 from convbook.models import fingerprint, user_code
 from convbook.training import checkpoint, lock, old_runs
 from convbook.training.checkpoint import Contents, Position
+from convbook.training.recipe import with_whole_recipe
 
 RECORD_FORMAT = 1
 CHECKPOINTS_KEPT = 2
@@ -113,7 +114,7 @@ class RunFolder:
         """Why a record or a checkpoint's header is not that of this run."""
         if stored["format_version"] > version:
             raise ConvbookError(f"{path} is from a newer convbook: upgrade to open it.")
-        before, now = dict(stored["settings"]), dict(self.settings)
+        before, now = with_whole_recipe(stored["settings"]), dict(self.settings)
         networks = before.pop("network", None), now.pop("network", None)
         images = before.pop("fingerprint", None), now.pop("fingerprint", None)
         found = list(differences(before, now))

@@ -14,7 +14,7 @@ from convbook.devices.feed import Batches
 from convbook.devices.flat_weights import FlatWeights, Group
 from convbook.layers import backend
 from convbook.layers.backend import Tensor
-from convbook.training import moving_averages, optimizer
+from convbook.training import loss_scale, moving_averages, optimizers
 from convbook.training.recipe import Recipe
 
 # The places of a step's scalars in the one row that carries them to the device.
@@ -38,13 +38,13 @@ class Step(NamedTuple):
 
 
 class Learner:
-    """A model in training: its weights, velocities and running totals, held by an engine.
+    """A model in training: its weights, optimizers' slots and running totals, held by an engine.
 
     There is no other state. The learning rate and every random draw follow from the seed and the
     number of the step, so a resumed run repeats an unbroken one, and no two replicas draw alike.
 
     Args:
-        scale_loss: Whether to scale the loss, so that float16 gradients do not underflow.
+        precision: What the model computes in. In float16 the loss is scaled.
         by_device: Whether the model's layers are on different devices.
         saved: What `arrays` returned, to continue from.
         keep_statistics: Whether BatchNorm's moving averages stay as they are.
@@ -56,23 +56,26 @@ class Learner:
         recipe: Recipe,
         engine: Engine,
         seed: int = 0,
-        scale_loss: bool = False,
+        precision: str = "float32",
         by_device: bool = False,
         saved: Mapping[str, np.ndarray] | None = None,
         keep_statistics: bool = False,
     ) -> None:
         self.model, self.recipe, self.engine = model, recipe, engine
-        self.seed, self.scale_loss, self.keep_statistics = seed, scale_loss, keep_statistics
-        self.flat = FlatWeights(model, recipe.rule_for, by_device)
+        self.seed, self.keep_statistics = seed, keep_statistics
+        self.scale_loss = precision == "float16"
+        self.flat = FlatWeights(model, optimizers.for_weights(model, recipe, precision), by_device)
         self._momenta: dict[str, np.ndarray] = {}  # of the groups that the layers assign to
 
         arrays = self.flat.arrays()
         devices = {name: group.device for name, group in self.flat.groups.items() if group.device}
-        for name in self.flat.weights:
-            arrays[f"velocity_{name}"] = np.zeros_like(arrays[name])
-        devices |= {f"velocity_{name}": device for name, device in devices.items()}
+        for name, group in self.flat.weights.items():
+            for slot in _slots(name, group):
+                arrays[slot] = np.zeros_like(arrays[name])
+                if group.device:
+                    devices[slot] = group.device
         arrays["totals"] = np.zeros(2, "float32")  # this epoch's loss and mistakes
-        arrays["loss_scale"] = np.array(optimizer.FIRST_LOSS_SCALE, "float32")
+        arrays["loss_scale"] = np.array(loss_scale.FIRST, "float32")
         arrays["skipped"] = np.zeros((), "float32")  # steps in a row that have overflowed float16
         self.state = engine.hold(arrays | dict(saved or {}), devices)
 
@@ -124,9 +127,7 @@ class Learner:
             squares = []
             for name, group in weights.items():
                 with group.on_device():
-                    squares.append(
-                        backend.fuse(optimizer.sum_of_squares, sums[name], training=True)
-                    )
+                    squares.append(backend.fuse(_sum_of_squares, sums[name], training=True))
             norm = ops.sqrt(sum(squares)) * scale
             if recipe.clip_norm:
                 scale *= recipe.clip_norm / ops.maximum(norm, recipe.clip_norm)
@@ -134,14 +135,14 @@ class Learner:
         changes = {}
         for name, group in weights.items():
             with group.on_device():
-                vector, changes[f"velocity_{name}"] = backend.fuse(
-                    optimizer.descend,
-                    *(state[name], state[f"velocity_{name}"], sums[name], scale),
-                    scalars[LEARNING_RATE] * group.rate_factor,
-                    *(group.decay, recipe.momentum, recipe.nesterov),
-                    training=True,
+                rate = scalars[LEARNING_RATE] * group.optimizer.rate_factor
+                signal = optimizers.Signal(sums[name], scale, rate, scalars[STEP_COUNT])
+                slots, shapes = _slots(name, group), [v.shape for v in group.variables]
+                vector, *next_slots = group.optimizer.update(
+                    state[name], [state[slot] for slot in slots], signal, shapes
                 )
                 changes[name] = _constrained(group, vector)
+                changes |= dict(zip(slots, next_slots, strict=True))
         for name, momentum in self._momenta.items():
             move = sums[name] * moving_averages.correction(momentum, scalars[STEP_COUNT])
             if not keras.backend.is_float_dtype(state[name].dtype):
@@ -153,7 +154,7 @@ class Learner:
             changes["skipped"] = ops.where(finite, 0.0, state["skipped"] + 1)
             # Where the outputs themselves have overflowed, the scale is not at fault.
             suits = ops.logical_or(finite, sums["overflows"] > 0)
-            changes["loss_scale"] = optimizer.next_loss_scale(state["loss_scale"], suits)
+            changes["loss_scale"] = loss_scale.after_step(state["loss_scale"], suits)
         return changes | {"totals": state["totals"] * scalars[KEEP_TOTALS] + sums["totals"]}
 
     def _step(self, state: Tensors, batch: Tensors) -> tuple[Tensors, Tensors]:
@@ -190,6 +191,15 @@ class Learner:
     def arrays(self, names: Iterable[str]) -> dict[str, np.ndarray]:
         """Some of the state, for a checkpoint."""
         return {name: self.engine.read(self.state[name]) for name in names}
+
+
+def _slots(name: str, group: Group) -> list[str]:
+    """What the state calls the vectors that a group's optimizer keeps."""
+    return [f"{slot}_{name}" for slot in group.optimizer.slots]
+
+
+def _sum_of_squares(x: Tensor) -> Tensor:
+    return ops.sum(x * x)
 
 
 def _constrained(group: Group, vector: Tensor) -> Tensor:

@@ -24,6 +24,7 @@ from convbook.training import (
     checkpoint,
     fine_tuning,
     old_runs,
+    optimizers,
     own_models,
     progress,
     provenance,
@@ -145,7 +146,7 @@ class Trainer:
         """The working model on the devices, at the newest checkpoint in `stored`, if any."""
         memory.check_step(working, min(self.recipe.batch_size, len(self.dataset.train)))
         by_device = self.settings["split_towers"]
-        flat = FlatWeights(working, self.recipe.rule_for, by_device)
+        flat = FlatWeights(working, optimizers.for_weights(working, self.recipe), by_device)
         contents = checkpoint.contents_of(flat, isinstance(self.network, OwnNetwork))
         position, saved = stored.restore(contents) if stored else (Position(), {})
         # At a learning rate of 0 the source stays as it is, with its statistics.
@@ -154,7 +155,7 @@ class Trainer:
             self.recipe,
             self.engine,
             self.settings["seed"],
-            scale_loss=self.precision == "float16",
+            precision=self.precision,
             by_device=by_device,
             saved=saved,
             keep_statistics=bool(self.source) and self.recipe.rate == 0,

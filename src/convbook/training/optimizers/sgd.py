@@ -1,11 +1,11 @@
 """Gradient descent with momentum and the papers' weight decay."""
 
-from keras import ops
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from convbook.layers.backend import Tensor
-
-FIRST_LOSS_SCALE = 2.0**12
-STEPS_TO_DOUBLE = 500
+from convbook.layers import backend
+from convbook.layers.backend import Shape, Tensor
+from convbook.training.optimizers.base import Optimizer, Signal
 
 
 def descend(
@@ -31,10 +31,15 @@ def descend(
     return weight + velocity, velocity
 
 
-def sum_of_squares(x: Tensor) -> Tensor:
-    return ops.sum(x * x)
+@dataclass(frozen=True)
+class SGD(Optimizer):
+    """The optimizer of all three papers."""
 
+    nesterov: bool
 
-def next_loss_scale(scale: Tensor, suits: Tensor) -> Tensor:
-    """Halve float16's loss scale if it made the gradients overflow; if it `suits`, let it grow."""
-    return ops.where(suits, ops.minimum(scale * 2 ** (1 / STEPS_TO_DOUBLE), 2.0**24), scale / 2)
+    def update(
+        self, weights: Tensor, slots: Sequence[Tensor], signal: Signal, shapes: Sequence[Shape]
+    ) -> Sequence[Tensor]:
+        tensors = (weights, *slots, signal.gradient, signal.scale, signal.rate)
+        settings = (self.decay, self.momentum, self.nesterov)
+        return backend.fuse(descend, *tensors, *settings, training=True)
