@@ -1,6 +1,7 @@
 """The command line: it parses, calls and prints. Keras loads only when a command needs it."""
 
 import contextlib
+import gc
 import importlib
 import json
 import os
@@ -35,15 +36,25 @@ Replicas = Annotated[
     int | None,
     Option(min=1, metavar="N", help="Devices that share a batch; by default all GPUs."),
 ]
+Precision = Annotated[
+    str, Option(metavar="auto|float32", help="`auto` may run an ImageNet DenseNet in bfloat16.")
+]
 Code = Annotated[
     Path | None, Option(metavar="FILE.py", help="Run this first, to define your own layers.")
 ]
 
 
 def _start(code: Path | None = None) -> None:
-    with terminal.progress_bar("Loading Keras"):
-        start()
-        importlib.import_module("convbook.training")
+    # Loading makes a million objects that stay for good. The garbage collector would go through
+    # them again and again, and once more at the exit.
+    gc.disable()
+    try:
+        with terminal.progress_bar("Loading Keras"):
+            start()
+            importlib.import_module("convbook.training")
+    finally:
+        gc.freeze()
+        gc.enable()
     if code:
         from convbook.models import user_code
 
@@ -103,7 +114,7 @@ def train(
     recipe: Annotated[
         str | None,
         Option(
-            metavar="short|paper|fine-tune|head",
+            metavar="muon|short|paper|fine-tune|head",
             help="How to train. MODEL or MODEL:paper borrows a recipe.",
         ),
     ] = None,
@@ -174,6 +185,7 @@ def evaluate(
         Path | None, Option(metavar="FILE.png", help="Save the confusion matrix.")
     ] = None,
     mistakes: Annotated[int, Option(min=0, metavar="N", help="List the N surest mistakes.")] = 0,
+    precision: Precision = "auto",
     as_json: Json = False,
     code: Code = None,
 ) -> None:
@@ -186,8 +198,9 @@ def evaluate(
     from convbook import training
 
     found = training.assess(
-        models, data, labels=labels, ten_crop=ten_crop, replicas=replicas, limit=limit, verbose=True
-    )
+        models, data, labels=labels, ten_crop=ten_crop, replicas=replicas, limit=limit,
+        precision=precision, verbose=True,
+    )  # fmt: skip
     test, worst = found.test, found.mistakes(mistakes)
     if as_json:
         print(json.dumps(test | ({"mistakes": worst} if mistakes else {})))
@@ -231,6 +244,7 @@ def predict(
     ] = None,
     as_json: Json = False,
     as_csv: Annotated[bool, Option("--csv", help="Print CSV, with a row for each image.")] = False,
+    precision: Precision = "auto",
     code: Code = None,
 ) -> None:
     """Classify images. A file that cannot be read is named, and the rest still are classified."""
@@ -241,7 +255,7 @@ def predict(
 
     with terminal.progress_bar("Opening the model"):
         loaded, answers, faults = training.Classifier.of(training.load(model)), [], 0
-    for answer in training.predict(loaded, paths, top, verbose=True):
+    for answer in training.predict(loaded, paths, top, verbose=True, precision=precision):
         if answer.fault:
             faults += 1
             terminal.remark(f"Left out {answer.path}: {answer.fault}.")

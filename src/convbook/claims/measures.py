@@ -24,24 +24,28 @@ class Subject:
     partners: Sequence[Path] = ()
 
 
+def _evaluate(model: Any, dataset: Dataset, ten_crop: bool = False) -> dict[str, Any]:
+    return training.evaluate(model, dataset, ten_crop=ten_crop, precision="float32")
+
+
 def gap(subject: Subject) -> dict[str, Any]:
     """Test error minus the error on training images that are shown just as test images are."""
     train = subject.dataset.train
     seen = replace(subject.dataset, test=train.part(0, min(len(train), TRAINING_IMAGES)))
-    return {"gap": subject.run.error - training.evaluate(subject.run.model, seen)["error"]}
+    return {"gap": subject.run.error - _evaluate(subject.run.model, seen)["error"]}
 
 
 def ten_crops(subject: Subject) -> dict[str, Any]:
     """The errors from ten views."""
-    test = training.evaluate(subject.run.model, subject.dataset, ten_crop=True)
+    test = _evaluate(subject.run.model, subject.dataset, ten_crop=True)
     return {"ten_crop_error": test["error"], "ten_crop_top5_error": test["top5_error"]}
 
 
 def ensemble(subject: Subject) -> dict[str, Any]:
     """The ten-crop errors of the ensemble, and its lead over its average member."""
     members = [subject.run.model, *subject.partners]
-    test = training.evaluate(members, subject.dataset, ten_crop=True)
-    alone = [training.evaluate(m, subject.dataset, ten_crop=True)["error"] for m in members]
+    test = _evaluate(members, subject.dataset, ten_crop=True)
+    alone = [_evaluate(m, subject.dataset, ten_crop=True)["error"] for m in members]
     return {
         "ensemble_error": test["error"],
         "ensemble_top5_error": test["top5_error"],

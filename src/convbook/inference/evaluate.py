@@ -14,9 +14,9 @@ from convbook.classifier import Classifier
 from convbook.data import Dataset, folders, imagenet, sources
 from convbook.data.album import PhotoSplit
 from convbook.devices import engines
-from convbook.errors import ConvbookError, check_count
+from convbook.errors import ConvbookError, check_choice, check_count
 from convbook.inference.assessment import Assessment
-from convbook.inference.predictor import Predictor, TenCropPredictor
+from convbook.inference.predictor import PRECISIONS, Predictor, TenCropPredictor
 from convbook.models.builder import load
 
 
@@ -60,6 +60,7 @@ def assess(
     replicas: int | None = None,
     limit: int | None = None,
     batch_size: int | None = None,
+    precision: str = "auto",
     verbose: bool = False,
 ) -> Assessment:
     """Run a model on a dataset's test split.
@@ -73,10 +74,13 @@ def assess(
         replicas: Devices to use; by default all GPUs.
         limit: Use only this many images.
         batch_size: Images at a time. The default suits the hardware and the images' size.
+        precision: "auto" runs the DenseNets for photos in bfloat16 on a CPU that has instructions
+            for it. "float32" never rounds.
         verbose: Show a progress bar.
     """
     if batch_size is not None:
         check_count("batch_size", batch_size)
+    check_choice("precision", precision, PRECISIONS)
     sources.check(data, labels)
     startup.start()
     engine = engines.create(replicas)
@@ -91,7 +95,9 @@ def assess(
     names = tuple(members[0].classes[column] for column in _columns(members[0], dataset))
     total = 0.0
     for member in members:
-        predictor = (TenCropPredictor if ten_crop else Predictor)(member, engine)
+        predictor = (TenCropPredictor if ten_crop else Predictor)(
+            member, engine, precision=precision
+        )
         probabilities, truth = predictor.over(
             dataset.test.framed(member.framing), verbose, batch_size
         )

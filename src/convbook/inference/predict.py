@@ -13,9 +13,9 @@ from convbook import startup, terminal
 from convbook.classifier import Classifier
 from convbook.data import listing, photos
 from convbook.devices import engines
-from convbook.errors import ConvbookError, check_count
+from convbook.errors import ConvbookError, check_choice, check_count
 from convbook.inference.assessment import NOT_NUMBERS
-from convbook.inference.predictor import Predictor
+from convbook.inference.predictor import PRECISIONS, Predictor
 from convbook.models.builder import load
 
 
@@ -54,6 +54,7 @@ def predict(
     paths: Sequence[str | Path] | str | Path,
     top: int = 3,
     verbose: bool = False,
+    precision: str = "auto",
 ) -> Iterator[Prediction]:
     """Classify files, and the images at any depth in folders, a batch at a time.
 
@@ -62,12 +63,17 @@ def predict(
         paths: Files and folders. One that cannot be read gives a `Prediction` with a `fault`.
         top: How many classes to give for each image.
         verbose: Show a progress bar.
+        precision: As for `assess`.
     """
     check_count("top", top)
+    check_choice("precision", precision, PRECISIONS)
     startup.start()
     with terminal.progress_bar("Opening the model and listing the photos", verbose=verbose):
         loaded = Classifier.of(load(model))
-        classes, predictor = loaded.classes, Predictor(loaded, engines.create(1))
+        classes, predictor = (
+            loaded.classes,
+            Predictor(loaded, engines.create(1), precision=precision),
+        )
         found = list(_files([paths] if isinstance(paths, str | Path) else paths))
     yield from (entry for entry in found if isinstance(entry, Prediction))
     files = [entry for entry in found if isinstance(entry, Path)]

@@ -44,10 +44,9 @@ class Probe:
         self.model = Classifier.of(model)
         network = self.model.network
         self.first_part = keras.Model(network.input, network.get_layer(layer).input)
-        self._compiled = backend.traced(self.symbolic)
+        self._compiled = backend.traced(self._compute)
 
-    def symbolic(self, x: Tensor) -> Tensor:
-        """The same for a tensor."""
+    def _compute(self, x: Tensor) -> Tensor:
         return self.first_part(self.model.preprocess(x), training=False)
 
     def __call__(self, images: np.ndarray) -> np.ndarray:

@@ -9,9 +9,10 @@ import numpy as np
 from convbook.classifier import Classifier
 from convbook.data import Dataset, Plan, Split
 from convbook.data.disk import DiskSplit, Rows
-from convbook.devices.engine import Engine, Tensors
+from convbook.devices.engine import Engine
 from convbook.errors import ConvbookError
 from convbook.inference.predictor import Predictor
+from convbook.layers.backend import Tensor
 from convbook.models import inspection
 from convbook.models.weights.source import Source
 from convbook.preprocessing import Mirror
@@ -53,13 +54,17 @@ def fill(model: Classifier, source: Source, dataset: Dataset) -> None:
 class Features(Predictor):
     """Computes the input of a model's last layer."""
 
-    def __init__(self, model: Classifier, engine: Engine, head: keras.Layer) -> None:
-        super().__init__(model, engine)
-        self.probe, self.width = inspection.Probe(model, head.name), head.input.shape[-1]
+    def __init__(
+        self, model: Classifier, engine: Engine, head: keras.Layer, precision: str
+    ) -> None:
+        self.head, self.width = head, head.input.shape[-1]
+        super().__init__(model, engine, precision=precision)
 
-    def compute(self, state: Tensors, images: Any) -> Any:
-        with self.flat.scope(state):
-            return self.probe.symbolic(images)
+    def part(self) -> keras.Model:
+        return keras.Model(self.model.network.input, self.head.input)
+
+    def compute(self, x: Tensor) -> Tensor:
+        return self.outputs(x)
 
     def of(self, split: Split, batch_size: int, mirror: bool, bar: ProgressBar) -> DiskSplit:
         """The features of a split, as images of two pixels: the second is for the mirror image."""
@@ -80,6 +85,8 @@ class Head:
     Args:
         trained: Whether the last layer starts from its present weights, and not from zero.
         mirror: Whether half of the training images are mirrored.
+        precision: Of the training images' features, as for `Predictor`. The test images' are in
+            float32, since the record reports on them.
 
     Attributes:
         dataset: The features.
@@ -94,17 +101,20 @@ class Head:
         trained: bool,
         verbose: bool,
         mirror: bool = False,
+        precision: str = "float32",
     ) -> None:
         if not (layer := inspection.linear_head(model.network)):
             raise ConvbookError(
                 f"{model.network.name} ends in no dense layer: use the fine-tune recipe."
             )
-        self.layer, features = layer, Features(model, engine, layer)
-        size = features.batch_size(max(len(dataset.train), len(dataset.test)))
+        self.layer, exact = layer, Features(model, engine, layer, "float32")
+        may_round = exact.is_folded and precision != "float32"
+        quick = Features(model, engine, layer, "auto") if may_round else exact
+        size = exact.batch_size(max(len(dataset.train), len(dataset.test)))
         count = len(dataset.train) + len(dataset.test)
         with progress_bar("Computing the features", count, verbose=verbose) as bar:
-            train = features.of(dataset.train, size, mirror, bar)
-            test = features.of(dataset.test, size, False, bar)
+            train = quick.of(dataset.train, size, mirror, bar)
+            test = exact.of(dataset.test, size, False, bar)
         self.dataset = replace(dataset, train=train, test=test)
 
         plan = Plan(min(len(train), IMAGES_FOR_SCALING), seed=0)

@@ -137,7 +137,13 @@ class Trainer:
         trained = self.source.has_head_for(self.model.classes)
         mirror = self.recipe.mirror and not self.is_old
         return fine_tuning.Head(
-            self.model, self.dataset, self.engine, trained, self.verbose, mirror
+            self.model,
+            self.dataset,
+            self.engine,
+            trained,
+            self.verbose,
+            mirror,
+            self.settings["precision"],
         )
 
     def _learner(

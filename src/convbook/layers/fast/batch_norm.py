@@ -47,13 +47,14 @@ def remember(norms: Sequence[keras.Layer], measured: Sequence[Tensor]) -> None:
         average.assign(part)
 
 
-def _affine(statistics: Tensor, gamma: Tensor, beta: Tensor) -> tuple[Tensor, Tensor]:
+def scale_and_shift(statistics: Tensor, gamma: Tensor, beta: Tensor) -> tuple[Tensor, Tensor]:
+    """The a and b for which γ x̂ + β = a x + b."""
     scale = gamma * ops.rsqrt(statistics[1] + EPSILON)
     return scale, beta - statistics[0] * scale
 
 
 def _activate(x: Tensor, statistics: Tensor, gamma: Tensor, beta: Tensor) -> Tensor:
-    scale, shift = _affine(statistics, gamma, beta)
+    scale, shift = scale_and_shift(statistics, gamma, beta)
     return ops.cast(ops.relu(ops.cast(x, gamma.dtype) * scale + shift), x.dtype)
 
 

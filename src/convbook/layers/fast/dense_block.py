@@ -42,6 +42,15 @@ class Kept(NamedTuple):
     bottleneck_statistics: Tensor = None
 
 
+def is_linear_convolution(conv: keras.Layer) -> bool:
+    """Whether `conv` is an unedited `Convolution` in one tower, with no bias and no activation."""
+    return (
+        is_original(conv.call, "Convolution.call")
+        and (conv.towers, conv.use_bias) == (1, False)
+        and conv.activation is keras.activations.linear
+    )
+
+
 def is_papers_composite(layer: keras.Layer) -> bool:
     """Whether `layer` is just BatchNorm, ReLU, a linear convolution and perhaps dropout."""
     if not is_original(layer.call, "Composite.call"):
@@ -50,9 +59,8 @@ def is_papers_composite(layer: keras.Layer) -> bool:
     return (
         is_original(norm.call, "BatchNormReLU.call")
         and is_original(norm.remember, "BatchNormReLU.remember")
-        and is_original(conv.call, "Convolution.call")
-        and (conv.strides, conv.padding, conv.towers, conv.use_bias) == (1, "same", 1, False)
-        and conv.activation is keras.activations.linear
+        and is_linear_convolution(conv)
+        and (conv.strides, conv.padding) == (1, "same")
         and (drop is None or getattr(drop.call, "__func__", None) is keras.layers.Dropout.call)
         and all(part.activity_regularizer is None for part in backend.all_layers(layer))
         and len({part.compute_dtype for part in backend.all_layers(layer)}) == 1

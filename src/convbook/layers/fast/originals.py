@@ -19,6 +19,8 @@ CHECKSUMS = {
     "BatchNormReLU.remember": 0x320999F2,
     "Convolution.call": 0x14EAD381,
     "Composite.call": 0x7C69A143,
+    "DenseBlock.call": 0x49BDA930,
+    "Transition.call": 0xC7A96DD3,
     "dense_block": 0x7F323D80,
     "transition": 0xEA670D24,
 }
