@@ -16,7 +16,8 @@ class Family:
         batch_norm: Whether it has batch normalisation, which allows a higher learning rate.
         dense_head: Whether it ends in a dense layer, which can be fine-tuned on its own.
         any_size: Whether it pools globally, so that its weights suit images of any size.
-        short_options: The options that the `short` recipe sets.
+        short_options: The options that the `short` and `muon` recipes set.
+        muon_factors: The `muon` recipe's multiples of the learning rate.
         quick_changes: The changes to options and recipe with which it learns in seconds.
         head_options: The options that bear on nothing but the last layer, when that alone is new.
     """
@@ -26,12 +27,15 @@ class Family:
     dense_head: bool = True
     any_size: bool = False
     short_options: dict[str, Any] = field(default_factory=dict)
+    muon_factors: dict[str, float] = field(default_factory=dict)
     quick_changes: dict[str, Any] = field(default_factory=dict)
     head_options: tuple[str, ...] = ("init",)
 
 
+# Muon takes all positions of a locally connected kernel as one matrix, so each would move little.
+LOCAL = {"local*/kernel": 5.0}
 ALEXNET = Family("alexnet.alexnet", short_options={"init": "he"})
-ALEXNET_CIFAR = Family("alexnet.alexnet_cifar", short_options={"init": "he"})
+ALEXNET_CIFAR = Family("alexnet.alexnet_cifar", short_options={"init": "he"}, muon_factors=LOCAL)
 NIN = Family(
     "nin.nin",
     dense_head=False,
@@ -40,7 +44,7 @@ NIN = Family(
     quick_changes={"width": 0.25, "init": "he", "activate_classes": False, "clip_norm": 2.0},
     head_options=("init", "activate_classes"),
 )
-NIN_BASELINE = Family("nin.baseline")
+NIN_BASELINE = Family("nin.baseline", muon_factors=LOCAL)
 DENSENET = Family("densenet.densenet", batch_norm=True, any_size=True)
 RESNET = Family("densenet.resnet", batch_norm=True, any_size=True)
 

@@ -22,7 +22,7 @@ X = normal(4, 6, 6, 4)
 def test_the_fast_forms_know_the_formulas_as_they_stand():
     functions = [lrn.local_response_normalization, dense_block.dense_block, transition.transition]
     functions += [layers.BatchNormReLU.call, layers.Convolution.call, layers.Composite.call]
-    functions += [layers.BatchNormReLU.remember]
+    functions += [layers.BatchNormReLU.remember, layers.DenseBlock.call, layers.Transition.call]
     found = {f.__qualname__: hex(originals.checksum(f.__code__)) for f in functions}
     assert found == {name: hex(value) for name, value in originals.CHECKSUMS.items()}
     assert fast.can_train(layers.DenseBlock(2, 2, bottleneck=True, dropout=0.1))

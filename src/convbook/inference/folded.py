@@ -30,16 +30,16 @@ def _in_turn(stages: Sequence[Stage]) -> Stage:
     return lambda x: functools.reduce(lambda y, stage: stage(y), stages, x)
 
 
-def _normalisation(norm: layers.BatchNormReLU) -> Stage:
-    gamma, beta, mean, variance = map(backend.tensor, norm.weights)
+def _scale_and_shift(norm: layers.BatchNormReLU) -> tuple[Tensor, Tensor]:
+    gamma, beta, *statistics = map(backend.tensor, norm.weights)
+    return batch_norm.scale_and_shift(statistics, gamma, beta)
 
-    def stage(x: Tensor) -> Tensor:
-        normalised, *_ = backend.tf.compat.v1.nn.fused_batch_norm(
-            x, gamma, beta, mean, variance, batch_norm.EPSILON, is_training=False
-        )
-        return ops.relu(normalised)
 
-    return stage
+def _normalisation(norm: layers.BatchNormReLU, dtype: str) -> Stage:
+    """A normalisation with its ReLU, as a depthwise convolution: that is fast at every width."""
+    scale, shift = (ops.cast(vector, dtype) for vector in _scale_and_shift(norm))
+    kernel = ops.reshape(scale, (1, 1, -1, 1))
+    return lambda x: ops.relu(backend.add_bias(ops.depthwise_conv(x, kernel), shift))
 
 
 def _convolution(conv: layers.Convolution, dtype: str) -> Stage:
@@ -49,8 +49,7 @@ def _convolution(conv: layers.Convolution, dtype: str) -> Stage:
 
 def _folded(conv: layers.Convolution, norm: layers.BatchNormReLU, dtype: str) -> Stage:
     """A convolution, and then a normalisation with its ReLU."""
-    gamma, beta, *statistics = map(backend.tensor, norm.weights)
-    scale, shift = batch_norm.scale_and_shift(statistics, gamma, beta)
+    scale, shift = _scale_and_shift(norm)
     kernel, bias = ops.cast(conv.kernel * scale, dtype), ops.cast(shift, dtype)
 
     def stage(x: Tensor) -> Tensor:
@@ -62,7 +61,7 @@ def _folded(conv: layers.Convolution, norm: layers.BatchNormReLU, dtype: str) ->
 
 def _dense_layer(composites: Sequence[keras.Layer], dtype: str) -> Stage:
     """One layer of a dense block, with or without a bottleneck."""
-    stages = [_normalisation(composites[0].norm)]
+    stages = [_normalisation(composites[0].norm, dtype)]
     stages += [_folded(one.conv, two.norm, dtype) for one, two in itertools.pairwise(composites)]
     new_maps = _in_turn([*stages, _convolution(composites[-1].conv, dtype)])
     return lambda x: ops.concatenate([x, new_maps(x)], axis=-1)
@@ -86,9 +85,9 @@ def _rewritten(layer: keras.Layer, dtype: str) -> Stage | None:
     if _is_papers(layer, "Transition", "transition") and can_pool_first(layer.composite, False):
         norm, conv = layer.composite.norm, layer.composite.conv
         pool = functools.partial(ops.average_pool, pool_size=2, strides=2)
-        return _in_turn([_normalisation(norm), pool, _convolution(conv, dtype)])
+        return _in_turn([_normalisation(norm, dtype), pool, _convolution(conv, dtype)])
     if is_original(layer.call, "BatchNormReLU.call"):
-        return _normalisation(layer)
+        return _normalisation(layer, dtype)
     if is_linear_convolution(layer):
         return _convolution(layer, dtype)
     if type(layer) in (keras.layers.ZeroPadding2D, keras.layers.MaxPooling2D):

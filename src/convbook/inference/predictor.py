@@ -88,8 +88,6 @@ class Predictor:
     def batch_size(self, count: int) -> int:
         """How many of `count` images to take at once."""
         each = (32 if self.frame[0] > 64 else 100) * (1 if backend.on_cpu() else 5)
-        if self.is_folded:  # it is bound by memory, and so gains if its batch stays in the cache
-            each //= 2
         return min(count, self.engine.replicas * each)
 
     def __call__(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:

@@ -23,10 +23,9 @@ SHORT = Recipe(
 RATE_WITH_BATCH_NORM = 0.2
 # How the muon recipe differs from the short one.
 MUON: dict[str, Any] = {
-    "optimizer": "muon", "rate": 0.015, "warmup": 0.03, "plateau": 0.3,
+    "optimizer": "muon", "rate": 0.02, "warmup": 0.03, "plateau": 0.3,
     "decay": {"*/kernel": 0.03}, "clip_norm": None,
 }  # fmt: skip
-MUON_RATE_WITH_BATCH_NORM = 0.04
 # On centred objects, shifts only slow a short run.
 CENTRED = ("mnist", "emnist", "kmnist", "svhn_cropped", "fashion_mnist", "sample")
 # In these sets a mirror image is known to have the same class. In a user's own it may not.
@@ -62,13 +61,12 @@ def _recipe(entry: catalogue.Entry, name: str, data: str) -> Recipe:
         options=entry.family.short_options,
     )
     if name == "muon":
-        rate = MUON_RATE_WITH_BATCH_NORM if entry.family.batch_norm else MUON["rate"]
-        return replace(short, name=name, **MUON | {"rate": rate})
+        return replace(short, name=name, rate_factors=entry.family.muon_factors, **MUON)
     return replace(short, name=name, **FINE_TUNING.get(name, {}))
 
 
 def recipe_for(model: str, name: str = "short", data: str = "sample") -> Recipe:
-    """The "paper", "short", "fine-tune" or "head" recipe of a model on a dataset.
+    """The "paper", "muon", "short", "fine-tune" or "head" recipe of a model on a dataset.
 
     >>> recipe_for("densenet-bc-100-12", "paper", "cifar10").epochs
     300

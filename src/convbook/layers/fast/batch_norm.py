@@ -4,6 +4,8 @@ With x̂ = (x - mean) / √(variance + ε) and y = relu(γ x̂ + β), the backwa
 `through_activation` takes the gradient of y to those of γ, β and x̂. `through_statistics` takes
 that of x̂ to that of x. The second half is linear and knows nothing of γ and β, so layers that
 normalise the same channels can add up their gradients of x̂ and pay for it once.
+
+Where TensorFlow's own operations are faster than these pieces, they take their place.
 """
 
 from collections.abc import Callable, Sequence
@@ -14,6 +16,7 @@ from keras import ops
 
 from convbook.layers import backend
 from convbook.layers.backend import Tensor
+from convbook.layers.fast import native_batch_norm as native
 
 EPSILON = 1e-5  # Torch's, which the DenseNet authors used
 PIXELS = (0, 1, 2)
@@ -60,6 +63,8 @@ def _activate(x: Tensor, statistics: Tensor, gamma: Tensor, beta: Tensor) -> Ten
 
 def activate(x: Tensor, statistics: Tensor, gamma: Tensor, beta: Tensor, training: bool) -> Tensor:
     """relu(γ x̂ + β)."""
+    if native.suits(x):
+        return native.activate(x, statistics, gamma, beta, EPSILON)
     return backend.fuse(_activate, x, statistics, gamma, beta, training=training)
 
 
@@ -113,18 +118,29 @@ def through_statistics(
     return backend.fuse(_through_statistics, d_normal, x, statistics, sums, training=True)
 
 
+def normalise(x: Tensor, gamma: Tensor, beta: Tensor, synchronized: bool) -> tuple[Tensor, Tensor]:
+    """The forward pass in training: y, and the batch's statistics."""
+    if native.suits(x) and not synchronized:
+        return native.normalise(x, gamma, beta, EPSILON)
+    statistics = measure(x, synchronized)
+    return activate(x, statistics, gamma, beta, training=True), statistics
+
+
+def gradients(
+    upstream: Tensor, y: Tensor, x: Tensor, statistics: Tensor, gamma: Tensor, synchronized: bool
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The backward pass: the gradients of x, γ and β."""
+    if native.suits(x) and not synchronized:
+        return native.gradients(upstream, y, x, statistics, gamma, EPSILON)
+    d_normal, d_gamma, d_beta = through_activation(upstream, y, x, statistics, gamma)
+    sums = gradient_sums(gamma, d_gamma, d_beta)
+    return through_statistics(d_normal, x, statistics, sums, synchronized), d_gamma, d_beta
+
+
 def train(
     synchronized: bool, inputs: tuple[Tensor, Tensor, Tensor]
 ) -> tuple[Tensor, Tensor, Callable]:
     """From x, γ and β to y, the batch's statistics and the backward pass."""
     x, gamma, beta = inputs
-    statistics = measure(x, synchronized)
-    y = activate(x, statistics, gamma, beta, training=True)
-
-    def backward(upstream: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        d_normal, d_gamma, d_beta = through_activation(upstream, y, x, statistics, gamma)
-        sums = gradient_sums(gamma, d_gamma, d_beta)
-        d_x = through_statistics(d_normal, x, statistics, sums, synchronized)
-        return d_x, d_gamma, d_beta
-
-    return y, statistics, backward
+    y, statistics = normalise(x, gamma, beta, synchronized)
+    return y, statistics, lambda d_y: gradients(d_y, y, x, statistics, gamma, synchronized)

@@ -1,5 +1,6 @@
-"""DenseNet's composite function as a pure function of its tensors, forward and backward."""
+"""The tensors of DenseNet's composite function, and the part of it that follows the ReLU."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import keras
@@ -7,7 +8,7 @@ from keras import ops
 
 from convbook.layers import backend
 from convbook.layers.backend import Tensor
-from convbook.layers.fast import batch_norm, convolution
+from convbook.layers.fast import convolution
 
 
 class Parameters(NamedTuple):
@@ -30,21 +31,32 @@ def parameters(layer: keras.Layer, x: Tensor) -> Parameters:
     return Parameters(gamma, beta, ops.cast(conv.kernel, dtype), tuple(masks))
 
 
-def composite(own: Parameters, x: Tensor, statistics: Tensor) -> Tensor:
-    """Batch normalisation with the given statistics, ReLU, convolution and dropout."""
-    y = batch_norm.activate(x, statistics, own.gamma, own.beta, training=True)
+def widened(x: Tensor, width: int, axis: int = -1) -> Tensor:
+    """`x`, with zeros added until an axis has at least this `width`."""
+    if x.shape[axis] >= width:
+        return x
+    margins = [(0, 0)] * len(x.shape)
+    margins[axis] = (0, width - x.shape[axis])
+    return ops.pad(x, margins)
+
+
+def padded(own: Parameters, width: int) -> Parameters:
+    """The same function of `width` input channels. The added ones have γ = β = 0 and are silent."""
+    gamma, beta = widened(own.gamma, width), widened(own.beta, width)
+    return Parameters(gamma, beta, widened(own.kernel, width, axis=2), own.masks)
+
+
+def convolve(own: Parameters, y: Tensor) -> Tensor:
+    """The convolution and the dropout."""
     y = convolution.convolve(y, own.kernel, training=True)
     return y * own.masks[0] if own.masks else y
 
 
-def composite_gradients(
-    own: Parameters, x: Tensor, statistics: Tensor, upstream: Tensor, total: Tensor = None
-) -> tuple[Tensor, Tensor, Parameters]:
-    """Return `total` plus the gradient of x̂, its `gradient_sums`, and the gradients of `own`."""
-    if own.masks:
-        upstream *= own.masks[0]
-    y = batch_norm.activate(x, statistics, own.gamma, own.beta, training=True)
-    d_y, d_kernel = convolution.gradients(y, own.kernel, upstream)
-    total, d_gamma, d_beta = batch_norm.through_activation(d_y, y, x, statistics, own.gamma, total)
-    sums = batch_norm.gradient_sums(own.gamma, d_gamma, d_beta)
-    return total, sums, Parameters(d_gamma, d_beta, d_kernel, tuple(map(ops.zeros_like, own.masks)))
+def through_convolution(own: Parameters, y: Tensor, upstream: Tensor) -> Sequence[Tensor]:
+    """The gradients of `y` and of the kernel, given that of `convolve(own, y)`."""
+    return convolution.gradients(y, own.kernel, upstream * own.masks[0] if own.masks else upstream)
+
+
+def as_gradients(own: Parameters, d_gamma: Tensor, d_beta: Tensor, d_kernel: Tensor) -> Parameters:
+    """The gradients of all of `own`. The masks are not trained."""
+    return Parameters(d_gamma, d_beta, d_kernel, tuple(map(ops.zeros_like, own.masks)))

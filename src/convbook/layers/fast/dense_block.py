@@ -4,22 +4,16 @@ Layer l reads X_l = [x_0, ..., x_(l-1)] and computes
 
     x_l = conv_l(relu(γ_l X̂_l + β_l)),    where X̂_l = (X_l - mean) / standard deviation.
 
-The result equals automatic differentiation of the plain block, with two savings.
-
-1. The statistics of a channel are the same for every layer that reads it, so they are measured
-   once. Backward, the gradient of x̂_j is summed over all layers l > j that read it, and that sum
-   passes through the statistics once:
-
-       ∂L/∂x_j = (its share of the output's gradient) + through_statistics(Σ_l ∂L/∂x̂_j).
-
-2. X_l is the first channels of the block's output, so it need not be kept. The backward pass
-   cuts it out again, and repeats the cheap scale, shift and ReLU.
+Automatic differentiation would keep every X_l, and so need memory that grows with the square of the
+depth. But X_l is the first channels of the block's output. So the backward pass cuts it out again,
+and repeats the cheap scale, shift and ReLU. The gradients are the same.
 
 With a bottleneck, each layer has a second composite function, whose input only it reads.
 Under XLA, `dense_loops.py` does the same in a form that compiles sooner.
 """
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -28,16 +22,19 @@ from keras import ops
 
 from convbook.layers import backend
 from convbook.layers.backend import Tensor
-from convbook.layers.fast import batch_norm, dense_loops
-from convbook.layers.fast.composite import Parameters, composite, composite_gradients, parameters
+from convbook.layers.fast import batch_norm, composite, dense_loops
+from convbook.layers.fast.composite import Parameters, widened
+from convbook.layers.fast.native_batch_norm import CHANNEL_MULTIPLE
 from convbook.layers.fast.originals import is_original
+
+MOST_PIECES = 4  # one concatenation copies many narrow tensors slowly
 
 
 class Kept(NamedTuple):
     """What the forward pass keeps of one layer for the backward pass."""
 
-    newest: Tensor  # x_(l-1), which this layer is the first to read
-    statistics: Tensor  # of X_l
+    width: int  # the channels of X_l, without the padding
+    statistics: Tensor  # of X_l, with the padding
     bottleneck: Tensor = None  # the output of the 1 x 1 convolution
     bottleneck_statistics: Tensor = None
 
@@ -81,19 +78,25 @@ def can_train(block: keras.Layer) -> bool:
 def _forward(
     x: Tensor, layers: Sequence[Sequence[Parameters]], synchronized: bool
 ) -> tuple[Tensor, list[Kept]]:
-    output = newest = x
-    kept: list[Kept] = []
+    def apply(own: Parameters, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        y, statistics = batch_norm.normalise(inputs, own.gamma, own.beta, synchronized)
+        return composite.convolve(own, y), statistics
+
+    pieces, kept = [x], []  # side by side, the pieces are X_l
     for first, *second in layers:
-        statistics = batch_norm.measure(newest, synchronized)
-        if kept:
-            statistics = ops.concatenate([kept[-1].statistics, statistics], axis=-1)
-        layer, new = Kept(newest, statistics), composite(first, output, statistics)
+        if len(pieces) > MOST_PIECES:
+            pieces = [ops.concatenate(pieces, axis=-1)]
+        width = sum(piece.shape[-1] for piece in pieces)
+        padding = ops.zeros((*ops.shape(x)[:3], first.gamma.shape[0] - width), x.dtype)
+        new, statistics = apply(first, ops.concatenate([*pieces, padding], axis=-1))
+        layer = Kept(width, statistics)
         if second:
-            layer = Kept(newest, statistics, new, batch_norm.measure(new, synchronized))
-            new = composite(second[0], layer.bottleneck, layer.bottleneck_statistics)
+            bottleneck = new
+            new, bottleneck_statistics = apply(second[0], bottleneck)
+            layer = Kept(width, statistics, bottleneck, bottleneck_statistics)
         kept.append(layer)
-        output, newest = ops.concatenate([output, new], axis=-1), new
-    return output, kept
+        pieces.append(new)
+    return ops.concatenate(pieces, axis=-1), kept
 
 
 def _backward(
@@ -103,53 +106,59 @@ def _backward(
     synchronized: bool,
     d_output: Tensor,
 ) -> tuple[Tensor, list[list[Parameters]]]:
-    through_statistics = functools.partial(batch_norm.through_statistics, synchronized=synchronized)
-    *d_parts, d_new = ops.split(d_output, [layer.statistics.shape[-1] for layer in kept], axis=-1)
-    total = total_sums = None  # Σ_l ∂L/∂X̂_l over the layers so far, and its `gradient_sums`
+    def through(
+        own: Parameters, x: Tensor, statistics: Tensor, upstream: Tensor
+    ) -> tuple[Tensor, Parameters]:
+        y = batch_norm.activate(x, statistics, own.gamma, own.beta, training=True)
+        d_y, d_kernel = composite.through_convolution(own, y, upstream)
+        d_x, *d_norm = batch_norm.gradients(d_y, y, x, statistics, own.gamma, synchronized)
+        return d_x, composite.as_gradients(own, *d_norm, d_kernel)
+
+    # `d_maps` is the gradient of `maps` from the block's output and from the layers so far.
+    widest, end = layers[-1][0].gamma.shape[0], output.shape[-1]
+    maps, d_maps = widened(output, widest), widened(d_output, widest)
     gradients: list[list[Parameters]] = []
-
-    for (first, *second), layer, d_part in reversed(list(zip(layers, kept, d_parts, strict=True))):
-        d_second = []
-        if second:
-            x = backend.channels_after([d_new], layer.bottleneck, layer.bottleneck.shape[-1])
-            reads = (x, layer.bottleneck_statistics)
-            d_normal, sums, d_own = composite_gradients(second[0], *reads, d_new)
-            d_new = through_statistics(d_normal, *reads, sums)
-            d_second.append(d_own)
-
+    for (first, *second), layer in reversed(list(zip(layers, kept, strict=True))):
+        # Only later layers read this layer's new channels, so their gradient is complete.
+        d_new, end = backend.window(d_maps, -1, layer.width, end - layer.width), layer.width
         # The work waits for the layer before, so that few layers are in memory at a time.
-        width, size = layer.statistics.shape[-1], layer.newest.shape[-1]
-        after = [total, gradients[0][0].kernel] if gradients else [d_new]
-        x = backend.channels_after(after, output, width)
-        total, sums, d_first = composite_gradients(first, x, layer.statistics, d_new, total)
-        total_sums = sums if total_sums is None else sums + total_sums[:, :width]
+        after, d_second = [d_new, *(own[0].kernel for own in gradients[:1])], []
+        if second:
+            x = backend.channels_after(after, layer.bottleneck, layer.bottleneck.shape[-1])
+            d_new, d_own = through(second[0], x, layer.bottleneck_statistics, d_new)
+            d_second.append(d_own)
+        maps = backend.channels_after(after, maps, first.gamma.shape[0])
+        d_x, d_first = through(first, maps, layer.statistics, d_new)
+        d_maps = backend.window(d_maps, -1, 0, d_x.shape[-1]) + d_x
         gradients.insert(0, [d_first, *d_second])
+    return backend.window(d_maps, -1, 0, end), gradients
 
-        # No earlier layer reads this layer's newest channels, so their gradient is now complete.
-        d_normal, statistics, sums = (
-            backend.window(whole, -1, width - size, size)
-            for whole in (total, layer.statistics, total_sums)
-        )
-        d_new = d_part + through_statistics(d_normal, layer.newest, statistics, sums)
-    return d_new, gradients
+
+def _layer_by_layer(
+    inputs: Tensor, layers: Sequence[Sequence[Parameters]], synchronized: bool
+) -> tuple[Tensor, list[Tensor]]:
+    """The block's output, and the batch statistics of each composite function."""
+
+    def forward(arguments: tuple) -> tuple[Tensor, list[Tensor], Callable]:
+        x, own = arguments
+        output, kept = _forward(x, own, synchronized)
+        pairs = [(k.statistics[:, : k.width], k.bottleneck_statistics) for k in kept]
+        measured = [statistics for pair in pairs for statistics in pair if statistics is not None]
+        return output, measured, functools.partial(_backward, output, kept, own, synchronized)
+
+    def padded(first: Parameters) -> Parameters:
+        multiples = math.ceil(first.gamma.shape[0] / CHANNEL_MULTIPLE)
+        return composite.padded(first, CHANNEL_MULTIPLE * multiples)
+
+    return backend.with_gradient(forward, (inputs, [[padded(a), *b] for a, *b in layers]))
 
 
 def train(block: keras.Layer, inputs: Tensor) -> Tensor:
     """The output of a dense block in training. Its moving averages are updated too."""
-
-    def forward(arguments: tuple) -> tuple[Tensor, list[Tensor], Callable]:
-        x, layers = arguments
-        output, kept = _forward(x, layers, block.synchronized)
-        measured = [
-            s for k in kept for s in (k.statistics, k.bottleneck_statistics) if s is not None
-        ]
-        backward = functools.partial(_backward, output, kept, layers, block.synchronized)
-        return output, measured, backward
-
-    layers = [[parameters(part, inputs) for part in layer] for layer in block.by_layer()]
+    layers = [[composite.parameters(part, inputs) for part in layer] for layer in block.by_layer()]
     if backend.under_xla() and not block.synchronized and dense_loops.are_alike(layers):
         output, measured = dense_loops.train(inputs, layers)
     else:
-        output, measured = backend.with_gradient(forward, (inputs, layers))
+        output, measured = _layer_by_layer(inputs, layers, block.synchronized)
     batch_norm.remember([part.norm for part in block.composites], measured)
     return output

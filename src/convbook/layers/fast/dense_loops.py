@@ -1,9 +1,14 @@
 """The training pass of `dense_block.py` for XLA, with a few loops in place of many layers.
 
 XLA compiles every layer on its own, since each has another width. Here neighbouring layers are
-padded to one width and become the turns of a loop, which is compiled once. The added channels have
-γ = β = 0 and so are silent. All feature maps lie in one tensor, which has its full width from the
-start, and each turn writes its new ones into that.
+padded to one width and become the turns of a loop, which is compiled once. All feature maps lie in
+one tensor, which has its full width from the start, and each turn writes its new ones into that.
+
+The statistics of a channel are the same for every layer that reads it, so they are measured once.
+Backward, the gradient of x̂_j is summed over all layers l > j that read it, and that sum passes
+through the statistics once:
+
+    ∂L/∂x_j = (its share of the output's gradient) + through_statistics(Σ_l ∂L/∂x̂_j).
 """
 
 import functools
@@ -16,8 +21,8 @@ from keras import ops
 
 from convbook.layers import backend
 from convbook.layers.backend import Tensor
-from convbook.layers.fast import batch_norm
-from convbook.layers.fast.composite import Parameters, composite, composite_gradients
+from convbook.layers.fast import batch_norm, composite
+from convbook.layers.fast.composite import Parameters, widened
 
 LAYERS_IN_A_LOOP = 8  # more would compile sooner, and waste more work on the padding
 CHANNEL_MULTIPLE = 8  # which a GPU's half-precision convolutions want
@@ -34,20 +39,26 @@ def are_alike(layers: Sequence[Layer]) -> bool:
     return len(forms) == 1
 
 
-def _widened(x: Tensor, width: int, axis: int = -1) -> Tensor:
-    margins = [(0, 0)] * len(x.shape)
-    margins[axis] = (0, width - x.shape[axis])
-    return ops.pad(x, margins)
+def _composite(own: Parameters, x: Tensor, statistics: Tensor) -> Tensor:
+    """Batch normalisation with the given statistics, ReLU, convolution and dropout."""
+    y = batch_norm.activate(x, statistics, own.gamma, own.beta, training=True)
+    return composite.convolve(own, y)
+
+
+def _gradients(
+    own: Parameters, x: Tensor, statistics: Tensor, upstream: Tensor, total: Tensor = None
+) -> tuple[Tensor, Tensor, Parameters]:
+    """Return `total` plus the gradient of x̂, its `gradient_sums`, and the gradients of `own`."""
+    y = batch_norm.activate(x, statistics, own.gamma, own.beta, training=True)
+    d_y, d_kernel = composite.through_convolution(own, y, upstream)
+    total, d_gamma, d_beta = batch_norm.through_activation(d_y, y, x, statistics, own.gamma, total)
+    sums = batch_norm.gradient_sums(own.gamma, d_gamma, d_beta)
+    return total, sums, composite.as_gradients(own, d_gamma, d_beta, d_kernel)
 
 
 def _stacked(layers: Sequence[Layer], width: int) -> Layer:
     """One layer of `width` input channels, whose tensors have a row for each of `layers`."""
-
-    def padded(own: Parameters) -> Parameters:
-        gamma, beta = _widened(own.gamma, width), _widened(own.beta, width)
-        return Parameters(gamma, beta, _widened(own.kernel, width, axis=2), own.masks)
-
-    alike = [[padded(first), *second] for first, *second in layers]
+    alike = [[composite.padded(first, width), *second] for first, *second in layers]
     return keras.tree.map_structure(lambda *rows: ops.stack(rows), *alike)
 
 
@@ -69,10 +80,10 @@ def _forward_loop(
 
     def layer(turn: Tensor, state: tuple) -> tuple:
         (maps, statistics, kept), (first, *second) = state, _row(stack, turn)
-        new = composite(first, maps[..., :width], statistics[:, :width])
+        new = _composite(first, maps[..., :width], statistics[:, :width])
         if second:
             bottleneck = [new, batch_norm.measure(new, synchronized=False)]
-            kept, new = _with_row(kept, turn, bottleneck), composite(second[0], *bottleneck)
+            kept, new = _with_row(kept, turn, bottleneck), _composite(second[0], *bottleneck)
         place, measured = start + k * turn, batch_norm.measure(new, synchronized=False)
         maps = backend.with_window(maps, -1, place, new)
         return maps, backend.with_window(statistics, -1, place, measured), kept
@@ -102,10 +113,10 @@ def _backward_loop(
         (first, *second), d_second = _row(stack, turn), []
         if second:
             bottleneck, measured = _row(kept, turn)
-            d_normal, sums, d_own = composite_gradients(second[0], bottleneck, measured, d_new)
+            d_normal, sums, d_own = _gradients(second[0], bottleneck, measured, d_new)
             d_new, d_second = through_statistics(d_normal, bottleneck, measured, sums), [d_own]
         reads = maps[..., :width], statistics[:, :width]
-        total, sums, d_first = composite_gradients(first, *reads, d_new, total)
+        total, sums, d_first = _gradients(first, *reads, d_new, total)
         total_sums += sums
 
         # No earlier layer reads this layer's newest channels, so their gradient is now complete.
@@ -137,7 +148,7 @@ def train(inputs: Tensor, layers: Sequence[Layer]) -> tuple[Tensor, list[Tensor]
     def forward(arguments: tuple) -> tuple[Tensor, tuple, Callable]:
         x, stacks = arguments
         measured = batch_norm.measure(x, synchronized=False)
-        maps, statistics, loops = _widened(x, full_width), _widened(measured, full_width), []
+        maps, statistics, loops = widened(x, full_width), widened(measured, full_width), []
         for first, stack in zip(firsts, stacks, strict=True):
             maps, statistics, kept = _forward_loop(maps, statistics, stack, channels + k * first)
             loops.append((stack, channels + k * first, kept))
