@@ -32,9 +32,9 @@ def machine() -> dict[str, Any]:
     return provenance.describe() | {"precision": precision, "flops": products * 2 * side**3}
 
 
-def default_recipe() -> training.Recipe:
-    """With the preprocessing and augmentation that colour photos get by default."""
-    return training.recipe_for(REQUEST["model"], "short", "cifar10")
+def timed_recipe() -> training.Recipe:
+    """With the peers' optimizer, and the preprocessing and augmentation of colour photos."""
+    return training.recipe_for(REQUEST["model"], REQUEST.get("recipe", "short"), "cifar10")
 
 
 def operations(layer: keras.Layer) -> list[list]:
@@ -75,7 +75,7 @@ def operations(layer: keras.Layer) -> list[list]:
 def describe() -> dict[str, Any]:
     entry = catalogue.lookup(REQUEST["model"])
     side = REQUEST["side"] or entry.input_shape[0]
-    model = models.build(REQUEST["model"], None, (side, side, 3), **default_recipe().options)
+    model = models.build(REQUEST["model"], None, (side, side, 3), **timed_recipe().options)
     summary = models.summarise(model)
     first = next(row.multiplications for row in summary.rows if row.multiplications)
     opening = model.get_layer(summary.rows[1].name)  # the first row is the input
@@ -98,7 +98,7 @@ def describe() -> dict[str, Any]:
 
 def speed() -> dict[str, Any]:
     """The second of two whole epochs of `train`, which is what the command line calls."""
-    recipe, batch = default_recipe(), REQUEST["batch"]
+    recipe, batch = timed_recipe(), REQUEST["batch"]
     side = REQUEST["side"] + (recipe.frame - recipe.crop if recipe.crop else 0)
     recipe = replace(recipe, frame=side, crop=recipe.crop and REQUEST["side"])
     work, most = (5e13, 400) if hardware.gpus() else (8e11, 45)
@@ -157,7 +157,7 @@ def memory() -> dict[str, Any]:
     dataset = random_images(2 * batch, 32, 10)
     with contextlib.suppress(Measured), watching_steps(after):
         training.train(
-            REQUEST["model"], dataset, recipe=default_recipe(), batch_size=batch,
+            REQUEST["model"], dataset, recipe=timed_recipe(), batch_size=batch,
             precision="float32", xla=REQUEST["xla"], replicas=1, verbose=False,
         )  # fmt: skip
     return result
@@ -190,7 +190,7 @@ def first_step() -> dict[str, Any]:
     dataset, started = random_images(128, 32, 10), time.perf_counter()
     with contextlib.suppress(Measured), watching_steps(after):
         training.train(
-            REQUEST["model"], dataset, recipe=default_recipe(), batch_size=REQUEST["batch"],
+            REQUEST["model"], dataset, recipe=timed_recipe(), batch_size=REQUEST["batch"],
             precision="bfloat16", xla=True, verbose=False,
         )  # fmt: skip
     return {"seconds": time.perf_counter() - started}

@@ -1,6 +1,7 @@
 """Results as Markdown tables: python benchmarks/report.py RESULTS.json"""
 
 import json
+import statistics
 import sys
 from pathlib import Path
 from typing import Any
@@ -59,6 +60,31 @@ def details(results: dict[str, Any]) -> str:
     return "\n\n".join(tables)
 
 
+def inference(results: dict[str, Any]) -> str:
+    """Photos a second, with their multiple of the fastest peer's, and what rounding changes."""
+    found, rows = results["inference"], []
+    for precision, row in found["precisions"].items():
+        peers = {label: run.get("infer", 0) for label, run in row["peers"].items()}
+        best = max(peers, key=peers.__getitem__)
+        ours = (row[key] for key in ("network", "predict", "evaluate"))
+        cells = [f"{speed:.0f}, {speed / peers[best]:.2f}x" for speed in ours]
+        answers = [f"{row['error']:.2f}%", f"{row['agreement']:.2f}%"]
+        rows.append([precision, f"{best}, {peers[best]:.0f}", *cells, *answers])
+    header = ["Precision", "Fastest peer", "Ready batch", "`predict`", "`evaluate`", "Error"]
+    table = _table([*header, "Labels as in float32"], rows, 2)
+    return f"{table}\n\n`convbook predict` takes {found['one_photo']:.1f} s for one photo."
+
+
+def recipes(results: dict[str, Any]) -> str:
+    """The mean held-out errors under two recipes."""
+    rows = []
+    for case, errors in results["recipes"].items():
+        data, count, network = case.split(":")
+        means = [f"{statistics.mean(errors[name]):.1f}%" for name in ("short", "muon")]
+        rows.append([data, f"`{network}`", f"{int(count):,}", str(len(errors["muon"])), *means])
+    return _table(["Data", "Network", "Training images", "Seeds", "`short`", "`muon`"], rows, 2)
+
+
 def memory(results: dict[str, Any]) -> str:
     """The memory of one training step."""
     rows = [
@@ -103,8 +129,9 @@ def machine(results: dict[str, Any]) -> str:
 
 def tables(results: dict[str, Any]) -> str:
     """All that a results file holds."""
-    parts = [("hardware", machine), ("cases", ratios), ("cases", details)]
+    parts = [("flops", machine), ("cases", ratios), ("cases", details)]
     parts += [("steps", memory), ("waits", waits), ("host", host)]
+    parts += [("inference", inference), ("recipes", recipes)]
     return "\n\n".join(part(results) for key, part in parts if key in results)
 
 

@@ -1,6 +1,7 @@
 """Time convbook against stock Keras and PyTorch, each in a fresh process on an idle machine.
 
 python benchmarks/run.py speed [CASE...] --torch PYTHON
+python benchmarks/run.py inference --photos FOLDER --torch PYTHON
 python benchmarks/run.py memory
 python benchmarks/run.py waits
 python benchmarks/run.py host --jax PYTHON
@@ -23,37 +24,43 @@ CASES = [
     *("densenet-40-12:64", "alexnet-cifar:128", "nin-imagenet:64", "densenet-bc-40-12:45:37"),
 ]
 DEPTHS = (40, 100, 250)
+PEERS_BATCH = 8  # PyTorch's inference on a CPU is fastest there
 
 
-def contenders(machine: dict[str, Any], torch: str | None) -> dict[str, tuple[str, str, dict]]:
-    """Every setting worth timing: half precision where the hardware has it, float32 on a CPU."""
-    table: dict[str, tuple[str, str, dict]] = {"convbook": (sys.executable, "ours.py", {})}
-    full = [] if machine["hardware"]["gpus"] else ["float32"]
-    for precision in dict.fromkeys([*full, machine["precision"]]):
-        base = {"precision": precision}
-        if precision != machine["precision"]:
-            table[f"convbook {precision}"] = (sys.executable, "ours.py", base)
-        settings: dict[str, dict] = {"": {}}
-        if machine["backend"] == "tensorflow":
-            settings[" XLA"] = {"xla": True}
-            if not machine["hardware"]["gpus"]:
-                settings[" oneDNN"] = {"onednn": True}
-        for label, setting in settings.items():
-            table[f"Keras {precision}{label}"] = (sys.executable, "stock_keras.py", base | setting)
-        for label, setting in {"": {}, " compiled": {"compile": True}}.items() if torch else ():
-            table[f"PyTorch {precision}{label}"] = (str(torch), "stock_torch.py", base | setting)
+def peers(machine: dict[str, Any], torch: str | None, precision: str) -> dict[str, tuple]:
+    """Every setting worth timing, as an interpreter, a script and a request."""
+    base, table = {"precision": precision}, {}
+    settings: dict[str, dict] = {"": {}}
+    if machine["backend"] == "tensorflow":
+        settings[" XLA"] = {"xla": True}
+        if not machine["hardware"]["gpus"]:
+            settings[" oneDNN"] = {"onednn": True}
+    for label, setting in settings.items():
+        table[f"Keras {precision}{label}"] = (sys.executable, "stock_keras.py", base | setting)
+    for label, setting in {"": {}, " compiled": {"compile": True}}.items() if torch else ():
+        table[f"PyTorch {precision}{label}"] = (str(torch), "stock_torch.py", base | setting)
     return table
 
 
+def described(name: str, batch: int, side: int | None = None) -> dict[str, Any]:
+    """A request, with the description of the network that the peers build."""
+    request = {"model": name, "batch": batch, "side": side}
+    return request | measure(sys.executable, "ours.py", request | {"task": "describe"}, 600)
+
+
 def speed(arguments: argparse.Namespace, results: dict[str, Any]) -> Any:
-    jobs = {}
+    jobs, precision = {}, arguments.precision or results["precision"]
+    contenders = {
+        "convbook": (sys.executable, "ours.py", {"precision": precision}),
+        "convbook, Muon": (sys.executable, "ours.py", {"precision": precision, "recipe": "muon"}),
+        **peers(results, arguments.torch, precision),
+    }
     for case in arguments.cases or CASES:
-        name, batch, *side = case.split(":")
-        request = {"model": name, "batch": int(batch), "side": int(side[0]) if side else None}
-        network = measure(sys.executable, "ours.py", request | {"task": "describe"}, 600)
-        results.setdefault("cases", {})[case] = {"flops": network["flops"], "runs": {}}
-        request |= network | {"task": "speed", "gpu": bool(results["hardware"]["gpus"])}
-        for label, (python, script, setting) in contenders(results, arguments.torch).items():
+        name, *sizes = case.split(":")
+        request = described(name, *map(int, sizes))
+        results.setdefault("cases", {})[case] = {"flops": request["flops"], "runs": {}}
+        request |= {"task": "speed", "gpu": bool(results["hardware"]["gpus"])}
+        for label, (python, script, setting) in contenders.items():
             jobs[case, label] = (python, script, request | setting)
 
     if arguments.together:
@@ -63,6 +70,19 @@ def speed(arguments: argparse.Namespace, results: dict[str, Any]) -> Any:
     for (case, label), run in zip(jobs, runs, strict=True):
         results["cases"][case]["runs"][label] = run
         yield case, label, run
+
+
+def inference(arguments: argparse.Namespace, results: dict[str, Any]) -> Any:
+    """`densenet-121@imagenet` on real photos, against peers at the batch size that suits them."""
+    request = {"photos": str(arguments.photos), "precision": results["precision"]}
+    results["inference"] = found = measure(sys.executable, "inference.py", request, arguments.limit)
+    yield found
+    request = described("densenet-121", PEERS_BATCH) | {"task": "inference"}
+    for precision, row in found["precisions"].items():
+        for label, (python, script, setting) in peers(results, arguments.torch, precision).items():
+            run = measure(python, script, request | setting, arguments.limit)
+            row.setdefault("peers", {})[label] = run
+            yield label, run
 
 
 def memory(arguments: argparse.Namespace, results: dict[str, Any]) -> Any:
@@ -95,7 +115,7 @@ def host(arguments: argparse.Namespace, results: dict[str, Any]) -> Any:
         yield backend, row
 
 
-TASKS = {"speed": speed, "memory": memory, "waits": waits, "host": host}
+TASKS = {"speed": speed, "inference": inference, "memory": memory, "waits": waits, "host": host}
 
 
 def main() -> None:
@@ -106,6 +126,8 @@ def main() -> None:
     parser.add_argument("cases", nargs="*")
     parser.add_argument("--torch", metavar="PYTHON")
     parser.add_argument("--jax", metavar="PYTHON", help="has convbook and JAX, for `host`")
+    parser.add_argument("--photos", type=Path, help="Imagenette's test photos, for `inference`")
+    parser.add_argument("--precision", help="for `speed`; by default the fastest of the hardware")
     parser.add_argument("--limit", type=float, default=600, help="seconds for one contender")
     parser.add_argument(
         "--together", action="store_true", help="warm all up at once, then time each alone"

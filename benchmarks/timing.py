@@ -48,10 +48,12 @@ def rate(step: Callable[[], object], images: int, seconds: float = SECONDS) -> f
 
 def time_peer(train: Callable[[], object], infer: Callable[[], object], version: str) -> None:
     """Print a peer's figures. `train` takes `BURST` steps on a batch that is on the device."""
-    train()
-    result: dict[str, Any] = {"version": version, "start": time.perf_counter() - STARTED}
-    with alone():
-        result |= {"train": rate(train, BURST * REQUEST["batch"]), "memory": peak_megabytes()}
+    result: dict[str, Any] = {"version": version}
+    if REQUEST["task"] == "speed":
+        train()
+        result["start"] = time.perf_counter() - STARTED
+        with alone():
+            result |= {"train": rate(train, BURST * REQUEST["batch"]), "memory": peak_megabytes()}
     if not TOGETHER:
         infer()
         result["infer"] = rate(infer, REQUEST["batch"], SECONDS / 2)

@@ -4,7 +4,7 @@ import h5py
 import keras
 import numpy as np
 import pytest
-from helpers import close, needs_tensorflow, normal, randomise, value_and_gradients
+from helpers import chain, close, needs_tensorflow, normal, randomise, value_and_gradients
 from scipy import stats
 
 from convbook import layers
@@ -34,7 +34,7 @@ def stock_block(block, shape):
 @pytest.mark.parametrize("xla", [False, True])
 @pytest.mark.parametrize(
     ("depth", "k", "bottleneck", "dropout"),
-    [(3, 2, False, 0.3), (3, 2, True, 0.3), (5, 9, True, 0)],
+    [(3, 2, False, 0.3), (3, 2, True, 0.3), (5, 9, True, 0), (6, 4, True, 0)],
 )
 def test_gradients_masks_and_statistics_equal_the_stock_blocks(
     depth, k, bottleneck, dropout, xla, monkeypatch
@@ -52,6 +52,21 @@ def test_gradients_masks_and_statistics_equal_the_stock_blocks(
     block(x, training=True), stock(x, training=True)
     for got, expected in zip(block.get_weights(), stock.get_weights(), strict=True):
         close(got, expected)
+
+
+@pytest.mark.parametrize("training", [True, False])
+@pytest.mark.parametrize("channels", [5, 16])  # 16 take TensorFlow's own operations
+def test_a_normalisation_equals_the_stock_one_with_its_gradients(channels, training):
+    x, upstream = normal(3, 2, 2, channels) + 2, normal(3, 2, 2, channels, seed=1)
+    ours = chain(x.shape[1:], [layers.BatchNormReLU()])
+    norm = keras.layers.BatchNormalization(momentum=0.9, epsilon=1e-5)
+    stock = chain(x.shape[1:], [norm, keras.layers.ReLU()])
+    stock.set_weights(randomise(ours))
+    results = (value_and_gradients(m, x, upstream, training) for m in (ours, stock))
+    for got, expected in zip(*map(keras.tree.flatten, results), strict=True):
+        close(got, expected, 2e-4)
+    ours(x, training=training), stock(x, training=training)
+    close(np.array(ours.get_weights()), stock.get_weights())
 
 
 def test_one_step_of_stock_fit_moves_the_statistics_once():
