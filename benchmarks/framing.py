@@ -86,4 +86,4 @@ compare(small, blurred, classes, 300, 224, 1, model="densenet-121", weights="den
 sample = data.load("sample").limit(5000).train
 garments = [Image.fromarray(image[..., 0]) for image in sample.images]
 black = [Image.new("L", (64, 36))] * len(garments)
-compare(garments, black, sample.labels, 3000, 32, 3, model="densenet-bc-16-8")
+compare(garments, black, sample.labels, 3000, 32, 3, model="densenet-bc-16-8", recipe="short")

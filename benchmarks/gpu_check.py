@@ -39,8 +39,9 @@ GPUS = hardware.gpus()
 SECONDS_FOR_A_CONTENDER = 50
 # With tanh and no dropout, rounding stays small and nothing depends on the number of replicas.
 SMOOTH: dict[str, Any] = {
-    "limit": 256, "batch_size": 32, "epochs": 2, "rate": 0.01, "precision": "float32",
-    "options": {"dropout": 0, "activation": "tanh", "width": 0.25}, "verbose": False,
+    "recipe": "short", "limit": 256, "batch_size": 32, "epochs": 2, "rate": 0.01,
+    "options": {"dropout": 0, "activation": "tanh", "width": 0.25}, "precision": "float32",
+    "verbose": False,
 }  # fmt: skip
 
 

@@ -22,7 +22,7 @@ FAULTS = [  # what is wrong, the chapter, and then the file, the right text and 
     ),
     (
         *("so does its fast form", "densenet", "layers/fast/dense_block.py"),
-        *("concatenate([output, new]", "concatenate([new, output]"),
+        *("concatenate(pieces, axis=-1), kept", "concatenate(pieces[::-1], axis=-1), kept"),
     ),
     ("a transition takes maxima", "densenet", "layers/transition.py", "average_pool", "max_pool"),
     (

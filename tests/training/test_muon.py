@@ -3,7 +3,7 @@
 import keras
 import numpy as np
 import pytest
-from helpers import TENSORFLOW, chain, close, easy, interrupted, normal, same_weights
+from helpers import TENSORFLOW, chain, close, easy, interrupted, linear, normal, same_weights
 from keras import layers as stock
 
 from convbook import ConvbookError, models, training
@@ -168,3 +168,31 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path):
     with interrupted(after=3):
         train(tmp_path)
     same_weights(train(tmp_path).model, train().model)
+
+
+def test_muon_is_the_default_and_a_folder_keeps_the_short_recipe(tmp_path):
+    def recipe(out, **settings):
+        run = training.train(
+            linear, easy(), out, epochs=2, batch_size=16, verbose=False, **settings
+        )
+        return run.record["settings"]["recipe"]
+
+    assert recipe(None)["optimizer"] == recipe(None, recipe="nin-cifar")["optimizer"] == "muon"
+    with interrupted(after=3):
+        recipe(tmp_path, recipe="short")
+    assert recipe(tmp_path) == recipe(None, recipe="short")
+
+
+@pytest.mark.parametrize("first", ["short", "muon"])
+def test_seeds_and_arms_that_join_a_comparison_take_its_default_recipe(first, tmp_path):
+    def recipes(arms, **settings):
+        result = training.compare(arms, easy(), tmp_path, epochs=1, verbose=False, **settings)
+        return {
+            name: {run.record["settings"]["recipe"]["name"] for run in runs}
+            for name, runs in result.runs.items()
+        }
+
+    arms = {"base": linear, "sgd": {"model": linear, "recipe": "short"}}
+    recipes(arms, seeds=1, recipe=first)
+    arms["new"] = {"model": linear, "recipe": "densenet-40-12"}
+    assert recipes(arms, seeds=2) == {"base": {first}, "sgd": {"short"}, "new": {first}}

@@ -11,9 +11,10 @@ from convbook import catalogue, intervals, terminal
 from convbook.data import Dataset, sources
 from convbook.errors import ConvbookError, check_count
 from convbook.intervals import Estimate
+from convbook.training import recipes
 from convbook.training.recipe import Recipe, with_whole_recipe
 from convbook.training.run import Run
-from convbook.training.run_folder import differences
+from convbook.training.run_folder import differences, stored_settings
 from convbook.training.train import train
 
 if TYPE_CHECKING:
@@ -115,6 +116,20 @@ def _checked_arm(name: str, arm: Any, shared: Mapping[str, Any]) -> dict[str, An
     return settings
 
 
+def _keep_default_recipe(arms: Mapping[str, dict[str, Any]], out: Path) -> None:
+    """If the runs in `out` began with the short recipe, added seeds and arms take it too."""
+    unnamed = {
+        name: arm
+        for name, arm in arms.items()
+        if catalogue.is_name(str(arm.get("recipe")))
+        or not (arm.get("recipe") or arm.get("weights"))
+    }
+    stored = (stored_settings(out / run_name(name, 0)) for name in unnamed)
+    if "short" in map(recipes.default_for, stored):
+        for arm in unnamed.values():
+            arm["recipe"] = f"{arm['recipe']}:short" if arm.get("recipe") else "short"
+
+
 def compare(
     arms: Mapping[str, Any],
     data: Dataset | str | Path = "sample",
@@ -144,6 +159,8 @@ def compare(
         data = sources.load(data)  # a folder is decoded for each run, at that network's size
 
     folder = None if out is None else Path(out)
+    if folder:
+        _keep_default_recipe(chosen, folder)
     runs: dict[str, list[Run]] = {name: [] for name in chosen}
     for seed in range(seeds):  # seed by seed, so that a fault in any arm shows early
         for name, arm in chosen.items():

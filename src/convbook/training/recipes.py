@@ -74,13 +74,20 @@ def recipe_for(model: str, name: str = "short", data: str = "sample") -> Recipe:
     return _recipe(catalogue.lookup(model), name, data)
 
 
-def choose(wanted: Recipe | str | None, network: Network, data: str, has_weights: bool) -> Recipe:
+def default_for(settings: Mapping[str, Any]) -> str:
+    """The default for training from scratch, in a folder with these stored settings, if any."""
+    return "short" if settings.get("recipe", {}).get("name") == "short" else "muon"
+
+
+def choose(
+    wanted: Recipe | str | None, network: Network, data: str, has_weights: bool, default: str
+) -> Recipe:
     """What `train`'s `recipe` argument stands for."""
     entry, is_own = network.entry, isinstance(network, OwnNetwork)
     if wanted is None:
         # The large networks keep their features, which is quick and needs few photos.
         only_head = entry.for_photos and entry.family.dense_head
-        wanted = ("head" if only_head else "fine-tune") if has_weights else "short"
+        wanted = ("head" if only_head else "fine-tune") if has_weights else default
     if is_own and wanted == "paper":
         raise ConvbookError(
             f"{network.name} is in no paper: say whose recipe it takes, as in densenet-40-12:paper."
@@ -92,7 +99,7 @@ def choose(wanted: Recipe | str | None, network: Network, data: str, has_weights
         lender, _, name = wanted.partition(":")
         borrowed = bool(name) or catalogue.is_name(lender)
         recipe = (
-            recipe_for(lender, name or "short", data) if borrowed else _recipe(entry, wanted, data)
+            recipe_for(lender, name or default, data) if borrowed else _recipe(entry, wanted, data)
         )
     if recipe.name in FINE_TUNING and not has_weights:
         raise ConvbookError(f"The {recipe.name} recipe starts from trained `weights`: give some.")

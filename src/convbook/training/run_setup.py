@@ -74,9 +74,8 @@ def set_up(
     stored = run_folder.stored_settings(Path(out)) if out else {}
     is_old = old_runs.is_old(stored)
 
-    base = recipes.choose(
-        wanted, network, run_data.name_for_recipes(found), has_weights=bool(source)
-    )
+    data_name, default = run_data.name_for_recipes(found), recipes.default_for(stored)
+    base = recipes.choose(wanted, network, data_name, bool(source), default)
     if is_old and not isinstance(wanted, Recipe):
         base = old_runs.with_its_defaults(base, stored)
     if source and source.frame:

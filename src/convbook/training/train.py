@@ -54,9 +54,10 @@ def train(
             a model itself, of which a copy is trained.
         data: A dataset, or a name or a folder for `data.load`.
         out: The run folder. Without one, nothing is written.
-        recipe: "short", "paper", "fine-tune", "head" or a `Recipe`. The default is "short" or,
-            with `weights`, "head" for the AlexNets and DenseNets for photos, and else "fine-tune".
-            "MODEL" or "MODEL:paper" borrows the recipe of a named model.
+        recipe: "muon", "short", "paper", "fine-tune", "head" or a `Recipe`. The default is "muon",
+            unless `out` holds a "short" run. With `weights` it is "head" for the AlexNets and
+            DenseNets for photos, and else "fine-tune". "MODEL" or "MODEL:paper" borrows the
+            recipe of a named model.
         seed: Fixes the first weights, the order of the images and every random draw.
         limit: Keep only this many images of each split.
         holdout: Test on this many training images in place of the test split, for tuning.
