@@ -35,7 +35,7 @@ def test_train_and_evaluate_are_quiet_and_agree(tmp_path, command):
     ("arguments", "message"),
     [
         ("train vgg", "no model called 'vgg'"),
-        ("train nin-mnist --recipe long", "`recipe` must be one of short, paper"),
+        ("train nin-mnist --recipe long", "`recipe` must be one of muon, short, paper"),
         ("train nin-mnist --precision int8", "`precision` must be one of"),
         ("train nin-mnist --option lrn", "write NAME=VALUE"),
         ("train nin-mnist --option lrn=false", "no option `lrn`"),

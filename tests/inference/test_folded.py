@@ -35,6 +35,15 @@ def test_it_equals_the_layers(name):
     assert rounded.dtype == "float32" and np.abs(rounded - network(x)).max() > 1e-4
 
 
+def test_bfloat16_does_not_round_a_normalisations_shift():
+    network = chain((1, 1, 16), [layers.BatchNormReLU()])
+    ones = np.ones(16, "float32")
+    network.set_weights([ones, 0 * ones, 100.2 * ones, ones])  # bfloat16 has 100 and 100.5
+    close(
+        folded.fold(network, "bfloat16")(101 * ones.reshape(1, 1, 1, 16))[0, 0, 0], 0.8 * ones, 0.01
+    )
+
+
 class Doubled(layers.DenseBlock):
     def call(self, inputs, training=False):
         return 2 * super().call(inputs, training)

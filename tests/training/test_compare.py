@@ -40,7 +40,7 @@ def test_the_difference_is_welchs_by_hand(compared):
         (gap - margin, gap, gap + margin)
     )
     assert f"{gap:.2f} ({gap - margin:.2f} to {gap + margin:.2f})" in str(result)
-    assert "It has rate 0.0001, not 0.05." in str(result)
+    assert "It has rate 0.0001, not 0.02." in str(result)
 
 
 def test_only_what_is_missing_is_trained(compared):

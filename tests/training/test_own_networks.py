@@ -135,7 +135,8 @@ def test_moving_averages_are_right_after_one_step_with_any_momentum(momentum):
 def test_a_high_momentum_does_not_lag_behind_the_weights():
     def trained(momentum):
         pair = [lambda: stock.Conv2D(8, 3), lambda: stock.BatchNormalization(momentum=momentum)]
-        return training.train(around(*pair * 2), easy(), epochs=6, batch_size=8, **QUIET)
+        network = around(*pair * 2)
+        return training.train(network, easy(), recipe="short", epochs=6, batch_size=8, **QUIET)
 
     slow, quick = trained(0.999), trained(0.9)
     assert (slow.error, slow.record["settings"]["recipe"]["rate"]) == (0, 0.2)
@@ -267,7 +268,7 @@ def test_recipes_options_and_sizes():
         return Recipe(**run.record["settings"]["recipe"]), run.model
 
     own, model = recipe(options={"width": 2})
-    assert (own.name, own.rate, model.options) == ("short", 0.05, {"dropout": 0.0, "width": 2})
+    assert (own.name, own.rate, model.options) == ("muon", 0.02, {"dropout": 0.0, "width": 2})
     borrowed, model = recipe(recipe="alexnet-cifar:paper")
     assert (borrowed.rate, model.network.input_shape) == (0.001, (None, 24, 24, 3))
     assert recipe(recipe="nin-mnist")[0].options == {"dropout": 0.1}

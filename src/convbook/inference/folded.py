@@ -19,6 +19,7 @@ from convbook import layers
 from convbook.layers import backend
 from convbook.layers.backend import Tensor
 from convbook.layers.fast import batch_norm
+from convbook.layers.fast import native_batch_norm as native
 from convbook.layers.fast.dense_block import is_linear_convolution, is_papers_composite
 from convbook.layers.fast.originals import is_original
 from convbook.layers.fast.transition import can_pool_first
@@ -36,9 +37,14 @@ def _scale_and_shift(norm: layers.BatchNormReLU) -> tuple[Tensor, Tensor]:
 
 
 def _normalisation(norm: layers.BatchNormReLU, dtype: str) -> Stage:
-    """A normalisation with its ReLU, as a depthwise convolution: that is fast at every width."""
+    """A normalisation with its ReLU."""
+    gamma, beta, *statistics = map(backend.tensor, norm.weights)
+    if dtype == "bfloat16" and len(gamma) % native.CHANNEL_MULTIPLE == 0:
+        # This keeps the scale and the shift in float32. Rounding them would change many labels.
+        stacked = ops.stack(statistics)
+        return lambda x: native.activate(x, stacked, gamma, beta, batch_norm.EPSILON)
     scale, shift = (ops.cast(vector, dtype) for vector in _scale_and_shift(norm))
-    kernel = ops.reshape(scale, (1, 1, -1, 1))
+    kernel = ops.reshape(scale, (1, 1, -1, 1))  # a depthwise convolution is fast at every width
     return lambda x: ops.relu(backend.add_bias(ops.depthwise_conv(x, kernel), shift))
 
 
