@@ -13,6 +13,8 @@ from convbook.training.recipe import Recipe
 
 # Orthogonalising a larger dense kernel would take far longer than the layer itself does.
 LARGEST_DENSE_KERNEL = 512 * 512
+# The last kernel sets the size of the logits. At the others' pace it holds a short run back.
+LAST_KERNEL_FACTOR = 4
 
 
 def _is_kernel(weight: keras.Variable) -> bool:
@@ -33,8 +35,9 @@ def for_weights(
         if not _is_kernel(weight):
             return Adam(*shared, size=recipe.adam_factor)
         inputs, outputs = math.prod(weight.shape[:-1]), weight.shape[-1]
-        is_large = len(weight.shape) == 2 and inputs * outputs > LARGEST_DENSE_KERNEL
-        if weight is kernels[-1] or is_large:
+        if weight is kernels[-1]:
+            return Adam(*shared, size=LAST_KERNEL_FACTOR / math.sqrt(inputs))
+        if len(weight.shape) == 2 and inputs * outputs > LARGEST_DENSE_KERNEL:
             return Adam(*shared, size=1 / math.sqrt(inputs))  # as far as Muon would move it
         dtype = "bfloat16" if precision == "bfloat16" else "float32"
         return Muon(*shared, recipe.nesterov, dtype, outputs, magnitude=inputs.bit_length() // 3)
