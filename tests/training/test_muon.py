@@ -81,7 +81,7 @@ def plain_training():
             if weight.name == "kernel":
                 weight.assign(weight * (1 - rate * 0.2))
             if weight.name == "bias" or path == "last/kernel":
-                size = 0.3 if weight.name == "bias" else 48**-0.5
+                size = 0.3 if weight.name == "bias" else 4 * 48**-0.5
                 adam = keras.optimizers.Adam(rate * size, beta_2=0.99, epsilon=1e-9)
                 adams.setdefault(path, adam).apply([gradient], [weight])
                 continue
