@@ -94,10 +94,9 @@ def assess(
 
     names = tuple(members[0].classes[column] for column in _columns(members[0], dataset))
     total = 0.0
+    predictor_class = TenCropPredictor if ten_crop else Predictor
     for member in members:
-        predictor = (TenCropPredictor if ten_crop else Predictor)(
-            member, engine, precision=precision
-        )
+        predictor = predictor_class(member, engine, precision=precision)
         probabilities, truth = predictor.over(
             dataset.test.framed(member.framing), verbose, batch_size
         )

@@ -70,10 +70,8 @@ def predict(
     startup.start()
     with terminal.progress_bar("Opening the model and listing the photos", verbose=verbose):
         loaded = Classifier.of(load(model))
-        classes, predictor = (
-            loaded.classes,
-            Predictor(loaded, engines.create(1), precision=precision),
-        )
+        classes = loaded.classes
+        predictor = Predictor(loaded, engines.create(1), precision=precision)
         found = list(_files([paths] if isinstance(paths, str | Path) else paths))
     yield from (entry for entry in found if isinstance(entry, Prediction))
     files = [entry for entry in found if isinstance(entry, Path)]

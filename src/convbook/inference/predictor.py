@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import keras
 import numpy as np
@@ -49,7 +49,8 @@ class Predictor:
         precision: str = "float32",
     ) -> None:
         self.model, self.engine, self.frame = model, engine, model.input_shape[1:]
-        self.preprocessing, network = ((), model) if held else (model.preprocessing, self.part())
+        self.preprocessing: Sequence[keras.Layer] = () if held else model.preprocessing
+        network = model if held else self.part()
         self.network: Callable = functools.partial(network, training=False)
         self.is_folded = not held and folded.can_fold(network)
         if held:

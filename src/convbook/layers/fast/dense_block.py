@@ -111,8 +111,8 @@ def _backward(
     ) -> tuple[Tensor, Parameters]:
         y = batch_norm.activate(x, statistics, own.gamma, own.beta, training=True)
         d_y, d_kernel = composite.through_convolution(own, y, upstream)
-        d_x, *d_norm = batch_norm.gradients(d_y, y, x, statistics, own.gamma, synchronized)
-        return d_x, composite.as_gradients(own, *d_norm, d_kernel)
+        d_x, d_gamma, d_beta = batch_norm.gradients(d_y, y, x, statistics, own.gamma, synchronized)
+        return d_x, composite.as_gradients(own, d_gamma, d_beta, d_kernel)
 
     # `d_maps` is the gradient of `maps` from the block's output and from the layers so far.
     widest, end = layers[-1][0].gamma.shape[0], output.shape[-1]

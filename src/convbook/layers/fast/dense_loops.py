@@ -14,7 +14,7 @@ through the statistics once:
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 from keras import ops
@@ -28,6 +28,22 @@ LAYERS_IN_A_LOOP = 8  # more would compile sooner, and waste more work on the pa
 CHANNEL_MULTIPLE = 8  # which a GPU's half-precision convolutions want
 
 Layer = Sequence[Parameters]  # one composite function, or two with a bottleneck
+
+
+class Loop(NamedTuple):
+    """What the forward pass keeps of one loop for the backward pass."""
+
+    stack: Layer  # with a row for each turn
+    start: int  # the first channel that the loop wrote
+    bottlenecks: list[Tensor]  # the 1 x 1 convolutions' outputs and their statistics, or nothing
+
+
+class Upstream(NamedTuple):
+    """What the backward pass brings to a layer from the later ones."""
+
+    d_new: Tensor  # the gradient of the layer's own feature maps
+    total: Tensor  # Σ_l ∂L/∂X̂_l over the later layers
+    total_sums: Tensor  # the `gradient_sums` of that
 
 
 def are_alike(layers: Sequence[Layer]) -> bool:
@@ -97,13 +113,9 @@ def _forward_loop(
 
 
 def _backward_loop(
-    maps: Tensor, statistics: Tensor, d_maps: Tensor, state: tuple, loop: tuple
-) -> tuple[tuple, Layer]:
-    """Go back through a loop's layers. Return the next state, and the gradients of the stack.
-
-    The state is the gradient of the newest feature maps, Σ_l ∂L/∂X̂_l over the later layers, and
-    the `gradient_sums` of that.
-    """
+    maps: Tensor, statistics: Tensor, d_maps: Tensor, upstream: Upstream, loop: Loop
+) -> tuple[Upstream, Layer]:
+    """Go back through a loop's layers. Also return the gradients of its stack."""
     stack, start, kept = loop
     (turns, width), k = stack[0].gamma.shape, stack[-1].kernel.shape[-1]
     through_statistics = functools.partial(batch_norm.through_statistics, synchronized=False)
@@ -127,12 +139,12 @@ def _backward_loop(
         d_stack = _with_row(d_stack, turn, [d_first, *d_second])
         return d_part + through_statistics(*newest), total, total_sums, d_stack
 
-    d_new, total, total_sums = state
+    d_new, total, total_sums = upstream
     zeros = keras.tree.map_structure(ops.zeros_like, stack)
     *after, d_stack = ops.fori_loop(
         0, turns, layer, (d_new, total[..., :width], total_sums[:, :width], zeros)
     )
-    return tuple(after), d_stack
+    return Upstream(*after), d_stack
 
 
 def train(inputs: Tensor, layers: Sequence[Layer]) -> tuple[Tensor, list[Tensor]]:
@@ -151,18 +163,21 @@ def train(inputs: Tensor, layers: Sequence[Layer]) -> tuple[Tensor, list[Tensor]
         maps, statistics, loops = widened(x, full_width), widened(measured, full_width), []
         for first, stack in zip(firsts, stacks, strict=True):
             maps, statistics, kept = _forward_loop(maps, statistics, stack, channels + k * first)
-            loops.append((stack, channels + k * first, kept))
+            loops.append(Loop(stack, channels + k * first, kept))
 
         def backward(d_maps: Tensor) -> tuple[Tensor, list[Layer]]:
-            state = d_maps[..., -k:], ops.zeros_like(maps), ops.zeros_like(statistics)
+            upstream = Upstream(d_maps[..., -k:], ops.zeros_like(maps), ops.zeros_like(statistics))
             d_stacks: list[Layer] = []
             for loop in reversed(loops):
-                state, d_stack = _backward_loop(maps, statistics, d_maps, state, loop)
+                upstream, d_stack = _backward_loop(maps, statistics, d_maps, upstream, loop)
                 d_stacks.insert(0, d_stack)
-            d_part, total, sums = (whole[..., :channels] for whole in (d_maps, *state[1:]))
+            d_part, total, sums = (
+                whole[..., :channels] for whole in (d_maps, upstream.total, upstream.total_sums)
+            )
             return d_part + batch_norm.through_statistics(total, x, measured, sums, False), d_stacks
 
-        return maps, (statistics, [kept[1] for *_, kept in loops if kept]), backward
+        of_loops = [loop.bottlenecks[1] for loop in loops if loop.bottlenecks]
+        return maps, (statistics, of_loops), backward
 
     stacks = [stacked(layers[first : first + LAYERS_IN_A_LOOP]) for first in firsts]
     output, (statistics, narrow) = backend.with_gradient(forward, (inputs, stacks))
