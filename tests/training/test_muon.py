@@ -87,7 +87,7 @@ def plain_training():
                 continue
             gradient = np.reshape(gradient, (-1, weight.shape[-1]))
             velocities[path] = 0.9 * velocities.get(path, 0) + gradient
-            direction = by_svd(gradient + 0.9 * velocities[path])
+            direction = by_svd(np.asarray(gradient + 0.9 * velocities[path]))
             direction *= max(1, direction.shape[1] / direction.shape[0]) ** 0.5
             weight.assign(weight.numpy() - rate * direction.reshape(weight.shape))
     return model.get_weights()
