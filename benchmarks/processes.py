@@ -51,15 +51,20 @@ def _waits(process: Any, deadline: float) -> bool:
     return False
 
 
-def measure_together(jobs: list[tuple], limit: float) -> Iterator[dict[str, Any]]:
-    """Let all contenders compile at once, and then time each while the others stand still."""
-    processes: list[Any] = [_start(*job[:2], job[2] | {"together": True}) for job in jobs]
+def measure_together(jobs: list[tuple], limit: float, turns: int = 1) -> Iterator[dict[str, Any]]:
+    """Let all contenders compile at once, and then time each while the others stand still.
+
+    With several `turns` each, a machine whose speed drifts treats all contenders more alike.
+    """
+    common = {"together": True, "turns": turns}
+    processes: list[Any] = [_start(*job[:2], job[2] | common) for job in jobs]
     deadline = time.monotonic() + limit
     ready = [process for process in processes if _waits(process, deadline)]
     print(f"{len(ready)} of {len(processes)} contenders are ready.", file=sys.stderr)
-    for process in ready:
-        process.stdin.write(b"\n")
-        _waits(process, time.monotonic() + limit)
+    for process in ready * turns:
+        if process.poll() is None:
+            process.stdin.write(b"\n")
+            _waits(process, time.monotonic() + limit)
     for process in ready:
         process.stdin.close()
         process.stdin = None

@@ -74,15 +74,21 @@ def speed(arguments: argparse.Namespace, results: dict[str, Any]) -> Any:
 
 def inference(arguments: argparse.Namespace, results: dict[str, Any]) -> Any:
     """`densenet-121@imagenet` on real photos, against peers at the batch size that suits them."""
-    request = {"photos": str(arguments.photos), "precision": results["precision"]}
-    results["inference"] = found = measure(sys.executable, "inference.py", request, arguments.limit)
-    yield found
+    precisions = list(dict.fromkeys(["float32", results["precision"]]))
+    ours = {"photos": str(arguments.photos), "precisions": precisions}
     request = described("densenet-121", PEERS_BATCH) | {"task": "inference"}
-    for precision, row in found["precisions"].items():
-        for label, (python, script, setting) in peers(results, arguments.torch, precision).items():
-            run = measure(python, script, request | setting, arguments.limit)
-            row.setdefault("peers", {})[label] = run
-            yield label, run
+    jobs = {
+        (precision, label): (python, script, request | setting)
+        for precision in precisions
+        for label, (python, script, setting) in peers(results, arguments.torch, precision).items()
+    }
+    turns = 2 * len(precisions) + 1  # `predict` and `evaluate` in each precision, and one photo
+    everyone = [(sys.executable, "inference.py", ours), *jobs.values()]
+    found, *runs = measure_together(everyone, arguments.limit, turns)
+    for (precision, label), run in zip(jobs, runs, strict=True):
+        found["precisions"][precision].setdefault("peers", {})[label] = run
+    results["inference"] = found
+    yield found
 
 
 def memory(arguments: argparse.Namespace, results: dict[str, Any]) -> Any:

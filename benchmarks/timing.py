@@ -16,18 +16,25 @@ SECONDS = 1.0 if TOGETHER else 4.0
 BURST = 50 if REQUEST.get("gpu") else 1  # steps between waits, so that a GPU's queue stays full
 
 
+def _wait() -> None:
+    if TOGETHER:
+        print("waiting", flush=True)
+        sys.stdin.readline()
+
+
+def turns(count: int) -> Iterator[int]:
+    """Counts this contender's turns. Those that were started with it stand still during each."""
+    _wait()
+    for turn in range(count):
+        yield turn
+        _wait()
+
+
 @contextlib.contextmanager
 def alone() -> Iterator[None]:
-    """Surrounds what is timed. Contenders that were started together stand still meanwhile."""
-
-    def wait() -> None:
-        if TOGETHER:
-            print("waiting", flush=True)
-            sys.stdin.readline()
-
-    wait()
-    yield
-    wait()
+    """Surrounds what is timed, as a single turn."""
+    for _ in turns(1):
+        yield
 
 
 def peak_megabytes() -> float:
@@ -54,7 +61,8 @@ def time_peer(train: Callable[[], object], infer: Callable[[], object], version:
         result["start"] = time.perf_counter() - STARTED
         with alone():
             result |= {"train": rate(train, BURST * REQUEST["batch"]), "memory": peak_megabytes()}
-    if not TOGETHER:
+    if REQUEST["task"] == "inference" or not TOGETHER:
         infer()
-        result["infer"] = rate(infer, REQUEST["batch"], SECONDS / 2)
+        rates = [rate(infer, REQUEST["batch"], 2) for _ in turns(REQUEST.get("turns", 1))]
+        result["infer"] = statistics.median(rates)
     print(json.dumps(result))
