@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 NOTEBOOKS ?= $(wildcard book/*.ipynb)
 BIN := .venv/bin
 AS_GPU := -m as_gpu --dist=worksteal tests/test_chapters_as_on_gpus.py tests/training/test_gpu_paths.py
@@ -64,7 +64,7 @@ lock:
 	uv pip compile -q pyproject.toml $(EXTRAS) --extra cuda $(LOCK) | grep ^nvidia > requirements-cuda.txt
 	uv pip compile -q .ci/jax.in $(LOCK) > .ci/jax.txt
 EXTRAS := --extra book --extra export --extra dev
-LOCK := --universal --python-version 3.11 --no-header --no-annotate
+LOCK := --universal --python-version $(shell cat .python-version) --no-header --no-annotate
 
 .venv/.installed: requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -18,6 +18,6 @@ jobs:
           fetch-depth: 0  # one check installs from the clone's own git URL
       - uses: actions/setup-python@v7
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
           cache: pip
       - run: .ci/run

@@ -18,7 +18,7 @@ jobs:
       - uses: actions/checkout@v7
       - uses: actions/setup-python@v7
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
           cache: pip
       - run: make address URL="$GITHUB_SERVER_URL/$GITHUB_REPOSITORY"
       - run: make book

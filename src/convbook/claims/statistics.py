@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from convbook.claims import measures
 from convbook.claims.experiment import Experiment, Trial
 from convbook.intervals import Estimate, difference, mean, proportion
 
-Records: TypeAlias = Mapping[str, dict[str, Any]]  # by the name of the trial
+type Records = Mapping[str, dict[str, Any]]  # by the name of the trial
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 from PIL import Image
@@ -16,7 +16,7 @@ from convbook.data.framing import MIDDLE, Frame, Framing, Shape
 from convbook.errors import ConvbookError, check_count
 
 FILLER = -1  # the label of an image that only fills up a batch
-Batch: TypeAlias = tuple[np.ndarray, np.ndarray]  # uint8 images, int32 labels
+type Batch = tuple[np.ndarray, np.ndarray]  # uint8 images, int32 labels
 
 
 @dataclass(frozen=True)

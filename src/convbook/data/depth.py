@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 from PIL import Image
 
 from convbook.errors import ConvbookError
 
-Levels: TypeAlias = tuple[float, float]  # the values that become black and white
+type Levels = tuple[float, float]  # the values that become black and white
 
 USUAL_WHITES = (1.0, 255.0, 65535.0)
 STRAY_SHARE = 1e-4  # of the pixels, and at least one, may lie outside a picture's range

@@ -3,15 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
-from typing import TypeAlias
 
 import numpy as np
 from PIL import Image, ImageOps
 
 from convbook.data.depth import Levels
 
-Frame: TypeAlias = tuple[int, int, int]  # height, width, channels
-Shape: TypeAlias = tuple[int | None, int | None, int]  # sides are `None` where they vary
+type Frame = tuple[int, int, int]  # height, width, channels
+type Shape = tuple[int | None, int | None, int]  # sides are `None` where they vary
 
 PADDING_GREY = 128
 SQUARE_ENOUGH = 1.1  # the longer side over the shorter

@@ -3,12 +3,11 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeAlias
 
 from convbook.data import label_tables, listing, roles
 from convbook.errors import ConvbookError
 
-Classes: TypeAlias = dict[str, list[str]]  # the files of each class
+type Classes = dict[str, list[str]]  # the files of each class
 TABLES_OF_A_SPLIT = ("_classes.csv", "val_annotations.txt")  # Roboflow's and Tiny-ImageNet's
 
 

@@ -11,15 +11,12 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from PIL import Image, ImageCms, PngImagePlugin, UnidentifiedImageError
 
 from convbook.data import depth, likeness
 from convbook.data.framing import MIDDLE, Frame, Framing
-
-T = TypeVar("T")
 
 MOST_PIXELS = 16384 * 12288  # the 200 megapixels of today's largest phone photos
 MOST_PNG_TEXT = 64 * 2**20  # bytes; Pillow's own limit of 1 MB is less than some editors write
@@ -89,7 +86,7 @@ def _open(path: Path) -> Image.Image:
         return pillow_heif.HeifImageFile(path)
 
 
-def _guarded(path: Path, use: Callable[[Image.Image], T]) -> T:
+def _guarded[T](path: Path, use: Callable[[Image.Image], T]) -> T:
     try:
         if path.is_dir():
             # `listing.walk` could not list this folder. Trying again raises the reason.
@@ -223,7 +220,7 @@ def read_with_thumbnail(
     return _guarded(path, both)
 
 
-def each(function: Callable[[Path], T], paths: Iterable[Path]) -> Iterator[T | Unreadable]:
+def each[T](function: Callable[[Path], T], paths: Iterable[Path]) -> Iterator[T | Unreadable]:
     """`function` of each path in order, on several threads, with few results held at a time."""
 
     def attempt(path: Path) -> T | Unreadable:

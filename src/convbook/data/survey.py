@@ -3,13 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from convbook import terminal
 from convbook.data import depth, photos
 from convbook.data.framing import Proportions, Shape
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -26,7 +23,7 @@ class Survey:
     levels: depth.Levels | None = None
 
 
-def _of_each(label: str, function: Callable[[Path], T], files: Sequence[str]) -> dict[str, T]:
+def _of_each[T](label: str, function: Callable[[Path], T], files: Sequence[str]) -> dict[str, T]:
     """`function` of each file that can be read. The others are named when they are decoded."""
     found = {}
     with terminal.progress_bar(label, len(files), verbose=bool(files)) as bar:

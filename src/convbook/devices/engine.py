@@ -2,14 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from convbook.data import Plan
 
-Tensors: TypeAlias = dict[str, Any]
-Step: TypeAlias = Callable[[Tensors, Tensors], tuple[Tensors, Tensors]]
+type Tensors = dict[str, Any]
+type Step = Callable[[Tensors, Tensors], tuple[Tensors, Tensors]]
 
 
 class Engine(ABC):

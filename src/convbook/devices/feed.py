@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,8 +13,6 @@ from convbook.data.disk import DiskSplit
 from convbook.data.framing import Frame
 from convbook.devices import memory
 from convbook.devices.engine import Engine
-
-T = TypeVar("T")
 
 
 class Batches(NamedTuple):
@@ -31,7 +29,7 @@ class Batches(NamedTuple):
     labels: np.ndarray
 
 
-def prefetched(items: Iterator[T]) -> Iterator[T]:
+def prefetched[T](items: Iterator[T]) -> Iterator[T]:
     """The same items. Another thread makes the next one while the caller works on the last."""
     with ThreadPoolExecutor(1) as thread:
         coming = thread.submit(next, items, None)

@@ -10,7 +10,6 @@ import functools
 import importlib
 import itertools
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
 
 import keras
 from keras import ops
@@ -24,7 +23,7 @@ from convbook.layers.fast.dense_block import is_linear_convolution, is_papers_co
 from convbook.layers.fast.originals import is_original
 from convbook.layers.fast.transition import can_pool_first
 
-Stage: TypeAlias = Callable[[Tensor], Tensor]
+type Stage = Callable[[Tensor], Tensor]
 
 
 def _in_turn(stages: Sequence[Stage]) -> Stage:

@@ -3,13 +3,13 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import keras
 from keras import ops
 
-Tensor: TypeAlias = Any
-Shape: TypeAlias = tuple[Any, ...]
+type Tensor = Any
+type Shape = tuple[Any, ...]
 
 TENSORFLOW = keras.backend.backend() == "tensorflow"
 if TENSORFLOW:

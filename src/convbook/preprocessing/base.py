@@ -1,13 +1,13 @@
 """What the preprocessing layers have in common."""
 
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
 
-Tensor: TypeAlias = Any
+type Tensor = Any
 
 
 class Step(keras.layers.Layer):

@@ -7,7 +7,7 @@ import zipfile
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from convbook.errors import ConvbookError
 
 FORMAT = 1
 # For each array of the state, the name and the size of each variable in it.
-Contents: TypeAlias = dict[str, list[list]]
+type Contents = dict[str, list[list]]
 
 
 class Damaged(Exception):

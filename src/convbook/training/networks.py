@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import keras
 
@@ -15,7 +15,7 @@ from convbook.errors import ConvbookError
 from convbook.models import architecture, user_code
 from convbook.training import own_models
 
-NetworkLike: TypeAlias = str | Callable[..., keras.Model] | keras.Model
+type NetworkLike = str | Callable[..., keras.Model] | keras.Model
 
 
 @contextlib.contextmanager
@@ -112,7 +112,7 @@ class OwnNetwork:
         return network
 
 
-Network: TypeAlias = NamedNetwork | OwnNetwork
+type Network = NamedNetwork | OwnNetwork
 
 
 def all_options(network: Network, changes: Mapping[str, Any]) -> dict[str, Any]:
