@@ -49,6 +49,7 @@ def start_workers(folder, checkpoint_seconds=0):
         "--option=activation=tanh",
     ]
     arguments += [
+        "--recipe=short",
         "--rate=0.002",
         "--precision=float32",
         f"--checkpoint-seconds={checkpoint_seconds}",
@@ -87,9 +88,11 @@ def test_a_cluster_loses_a_worker_resumes_and_equals_one_process(tmp_path):
     assert int(threads) < 10 and int(calls) > 20
 
     # Only shards that are disjoint and complete add up to the gradients of one process.
+    # SGD shows their size as well, which Muon ignores.
     options = {"dropout": 0, "width": 0.2, "activation": "tanh"}
     alone = training.train(
         "nin-mnist",
+        recipe="short",
         limit=203,
         batch_size=8,
         epochs=2,
