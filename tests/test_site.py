@@ -118,7 +118,9 @@ def test_a_search_result_leads_to_the_marked_passage_each_time(visit):
         for _ in range(2):
             page.locator("ul.search a[href^='densenet.html']").first.click()
             passage = page.locator("article p", has_text="The paper calls")
-            expect(passage.locator("strong .highlighted").first).to_be_in_viewport()
+            mark = passage.locator("strong .highlighted").first
+            mark.wait_for()  # it comes only after MathJax has set the page's formulas
+            expect(mark).to_be_in_viewport()
             assert page.evaluate("scrollY") > 800
             page.go_back()
 
