@@ -88,7 +88,7 @@ def test_a_cluster_loses_a_worker_resumes_and_equals_one_process(tmp_path):
     assert int(threads) < 10 and int(calls) > 20
 
     # Only shards that are disjoint and complete add up to the gradients of one process.
-    # SGD shows their size as well, which Muon ignores.
+    # The recipe uses SGD, because Muon would hide gradients that are too large or too small.
     options = {"dropout": 0, "width": 0.2, "activation": "tanh"}
     alone = training.train(
         "nin-mnist",
