@@ -2,7 +2,14 @@ import keras
 import numpy as np
 import pytest
 
-from convbook import ConvbookError, figures, models
+from convbook import ConvbookError, claims, figures, models
+
+
+def test_an_error_rate_is_labelled_with_its_recipe_and_not_with_its_scale():
+    (result,) = claims.recorded("alexnet-fashion")
+    result.records[0]["settings"]["recipe"]["name"] = "muon"
+    (label,) = figures.effects([result], "error").axes[0].get_yticklabels()
+    assert (result.scale, label.get_text()) == ("short", "alexnet-fashion, muon recipe")
 
 
 def test_feature_reuse_shows_the_source_that_a_layer_reads():

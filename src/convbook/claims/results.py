@@ -38,6 +38,12 @@ class Result:
         return f"convbook reproduce {self.claim.name} --scale {self.scale}"
 
     @property
+    def recipe(self) -> str:
+        """The name of the runs' recipe, or their names if they differ."""
+        names = {record["settings"]["recipe"]["name"] for record in self.records}
+        return " and ".join(sorted(names))
+
+    @property
     def departures(self) -> list[str]:
         """How the data, networks and schedules differ from the paper's."""
         ours, theirs = self.claim.at(self.scale), self.claim.paper

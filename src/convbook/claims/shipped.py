@@ -48,7 +48,8 @@ def tuning() -> str:
         recipe, held_out = record["settings"]["recipe"], record["settings"]["holdout"]
         other = ["no crop" * (name.startswith("alexnet-fashion") and not recipe["crop"])]
         other += ["shifts" * (name.startswith("densenet") and bool(recipe["shift"]))]
-        other += ["0-255" * (name.startswith("alexnet-cifar") and recipe["clip_norm"] is None)]
+        keeps_units = recipe["normalisation"] == "mean-image"
+        other += ["0-255" * (name.startswith("alexnet-cifar") and keeps_units)]
         decay = max(recipe["decay"].values(), default=0)
         rows.append((
             name, "held out" if held_out else "test", recipe["epochs"], recipe["rate"],

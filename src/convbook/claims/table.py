@@ -36,9 +36,8 @@ def _conditions(result: Result) -> str:
         return result.reason
     text = "Counted."
     if result.records:
-        recipes = " and ".join(sorted({r["settings"]["recipe"]["name"] for r in result.records}))
         runs = "1 run" if len(result.records) == 1 else f"{len(result.records)} runs"
-        text = "; ".join([f"{runs} of the {recipes} recipe", *result.departures]) + "."
+        text = "; ".join([f"{runs} of the {result.recipe} recipe", *result.departures]) + "."
     return " ".join(filter(None, [text, result.reason, result.claim.note]))
 
 

@@ -29,7 +29,7 @@ def effects(results: Iterable[Result], xlabel: str, zero: float | None = 0.0) ->
         panel.plot(estimate.value, y, marker, color=colour, markersize=5, label=result.verdict)
         if result.claim.figure is not None:
             panel.plot(result.claim.figure, y, "k|", markersize=11, mew=1.5, label="published")
-    names = [r.claim.name + f", {r.scale} recipe" * r.claim.is_headline for r, _ in rows]
+    names = [r.claim.name + f", {r.recipe} recipe" * r.claim.is_headline for r, _ in rows]
     panel.set_yticks(range(len(rows)), names, fontsize=9)
     panel.set(xlabel=xlabel, ylim=(len(rows) - 0.5, -0.5))
     panel.grid(axis="x", alpha=0.25)
