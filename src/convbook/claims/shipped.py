@@ -48,8 +48,8 @@ def tuning() -> str:
         recipe, held_out = record["settings"]["recipe"], record["settings"]["holdout"]
         other = ["no crop" * (name.startswith("alexnet-fashion") and not recipe["crop"])]
         other += ["shifts" * (name.startswith("densenet") and bool(recipe["shift"]))]
-        keeps_units = recipe["normalisation"] == "mean-image"
-        other += ["0-255" * (name.startswith("alexnet-cifar") and keeps_units)]
+        if name.startswith("alexnet-cifar"):
+            other += [{"mean-image": "0-255", "gcn-zca": "ZCA"}.get(recipe["normalisation"], "")]
         decay = max(recipe["decay"].values(), default=0)
         rows.append((
             name, "held out" if held_out else "test", recipe["epochs"], recipe["rate"],
