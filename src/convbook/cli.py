@@ -37,7 +37,7 @@ Replicas = Annotated[
     Option(min=1, metavar="N", help="Devices that share a batch; by default all GPUs."),
 ]
 Precision = Annotated[
-    str, Option(metavar="auto|float32", help="`auto` may run an ImageNet DenseNet in bfloat16.")
+    str, Option(metavar="auto|float32", help="`auto` may run densenet-121 in bfloat16.")
 ]
 Code = Annotated[
     Path | None, Option(metavar="FILE.py", help="Run this first, to define your own layers.")

@@ -14,13 +14,13 @@ pytestmark = needs_tensorflow
 X = normal(3, 16, 16, 3)
 
 
-def photo_stem():
+def photo_stem(name="densenet-121"):
     """The ImageNet DenseNets' layers, in a small network that has one of their names."""
     from convbook.models.densenet import densenet
 
     images = keras.Input((32, 32, 3))
     logits = densenet(images, 4, (2, 2), 8, True, 0.5, imagenet_stem=True)
-    return keras.Model(images, logits, name="densenet-121")
+    return keras.Model(images, logits, name=name)
 
 
 @pytest.mark.parametrize("name", ["densenet-bc-16-6", "densenet-10-5", "densenet-c-7-4", None])
@@ -76,9 +76,7 @@ def test_a_network_with_branches_or_a_repeated_layer_is_not_folded():
         assert not folded.can_fold(keras.Model(images, outputs))
 
 
-def test_only_a_densenet_for_photos_is_rounded_and_only_with_the_instructions(
-    monkeypatch, tmp_path
-):
+def test_only_densenet_121_is_rounded_and_only_with_the_instructions(monkeypatch, tmp_path):
     dataset = easy(side=32)
     save(dataset.test.images[0], tmp_path / "one.png")
     monkeypatch.setattr(hardware, "gpus", list)
@@ -96,6 +94,7 @@ def test_only_a_densenet_for_photos_is_rounded_and_only_with_the_instructions(
     assert is_rounded(photo_stem(), "avx2 avx512_bf16")
     assert not is_rounded(photo_stem(), "avx2 avx512_bf16", precision="float32")
     assert not is_rounded(photo_stem(), "avx2")
+    assert not is_rounded(photo_stem("densenet-201"), "avx2 avx512_bf16")
     assert not is_rounded(models.build("densenet-bc-10-4", 4), "avx2 avx512_bf16")
     with pytest.raises(ConvbookError, match="precision"):
         training.assess("nin-mnist@mnist", precision="float16")

@@ -38,7 +38,7 @@ convbook.cli.main()
 """
 
 
-def start_workers(folder, checkpoint_seconds=0):
+def start_workers(folder, checkpoint_seconds=0, recipe="short"):
     with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
         cluster = {"worker": [f"127.0.0.1:{server.getsockname()[1]}" for server in (a, b)]}
     arguments = ["train", "nin-mnist", "--data=sample", "--limit=203", "--batch-size=8"]
@@ -49,7 +49,7 @@ def start_workers(folder, checkpoint_seconds=0):
         "--option=activation=tanh",
     ]
     arguments += [
-        "--recipe=short",
+        f"--recipe={recipe}",
         "--rate=0.002",
         "--precision=float32",
         f"--checkpoint-seconds={checkpoint_seconds}",
@@ -62,6 +62,12 @@ def start_workers(folder, checkpoint_seconds=0):
         )
         for task in ({"type": "worker", "index": index} for index in (0, 1))
     ]
+
+
+def in_one_process(recipe, rate=0.002):
+    options = {"dropout": 0, "width": 0.2, "activation": "tanh"}
+    settings = {"limit": 203, "batch_size": 8, "epochs": 2, "precision": "float32"}
+    return training.train("nin-mnist", recipe=recipe, rate=rate, options=options, **settings)
 
 
 def test_a_cluster_loses_a_worker_resumes_and_equals_one_process(tmp_path):
@@ -89,23 +95,27 @@ def test_a_cluster_loses_a_worker_resumes_and_equals_one_process(tmp_path):
 
     # Only shards that are disjoint and complete add up to the gradients of one process.
     # The recipe uses SGD, because Muon would hide gradients that are too large or too small.
-    options = {"dropout": 0, "width": 0.2, "activation": "tanh"}
-    alone = training.train(
-        "nin-mnist",
-        recipe="short",
-        limit=203,
-        batch_size=8,
-        epochs=2,
-        rate=0.002,
-        precision="float32",
-        options=options,
-    )
+    alone = in_one_process("short")
     record = json.loads((tmp_path / "record.json").read_text())
     assert (record["execution"]["workers"], record["test"]["count"]) == (2, 203)
     assert record["history"][1]["loss"] == pytest.approx(alone.history[1]["loss"], abs=1e-4)
     together = models.load_model(tmp_path / "model.keras")
     for got, expected in zip(together.get_weights(), alone.model.get_weights(), strict=True):
         np.testing.assert_allclose(got, expected, rtol=0, atol=1e-4)
+
+
+def test_under_muon_the_workers_agree_and_follow_one_process(tmp_path):
+    outputs = [finish(worker)[0] for worker in start_workers(tmp_path, 300, "muon")]
+    chief, other = (output.splitlines()[-2] for output in outputs)
+    assert chief.startswith("weights")
+    assert chief == other
+
+    # Muon magnifies a gradient's shortest directions, and so its rounding errors too. Each weight
+    # is therefore compared with how far it has moved.
+    together = models.load_model(tmp_path / "model.keras").network.get_weights()
+    alone, start = (in_one_process("muon", rate).network.get_weights() for rate in (0.002, 0))
+    for got, expected, before in zip(together, alone, start, strict=True):
+        assert np.linalg.norm(got - expected) < 0.02 * np.linalg.norm(expected - before)
 
 
 def test_reproduce_refuses_a_cluster(monkeypatch):

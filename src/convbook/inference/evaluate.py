@@ -74,8 +74,8 @@ def assess(
         replicas: Devices to use; by default all GPUs.
         limit: Use only this many images.
         batch_size: Images at a time. The default suits the hardware and the images' size.
-        precision: "auto" runs the DenseNets for photos in bfloat16 on a CPU that has instructions
-            for it. "float32" never rounds.
+        precision: "auto" runs `densenet-121` in bfloat16 on a CPU that has instructions for it.
+            "float32" never rounds.
         verbose: Show a progress bar.
     """
     if batch_size is not None:

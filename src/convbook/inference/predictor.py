@@ -8,7 +8,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from convbook import catalogue, preprocessing
+from convbook import preprocessing
 from convbook.classifier import Classifier
 from convbook.data import Split
 from convbook.data.dataset import FILLER, Batch
@@ -23,12 +23,14 @@ from convbook.layers.backend import Tensor
 from convbook.terminal import progress_bar
 
 PRECISIONS = ("auto", "float32")
+# In bfloat16, this network's labels agree with float32's on over 99% of Imagenette's photos.
+# No other has been measured.
+MEASURED_IN_BFLOAT16 = "densenet-121"
 
 
 def _dtype(network: keras.Model, precision: str) -> str:
-    """Half precision is for the DenseNets for photos, whose answers are known to bear it."""
-    for_photos = catalogue.is_name(network.name) and catalogue.lookup(network.name).for_photos
-    return hardware.choose_precision(precision) if for_photos else "float32"
+    may_round = network.name == MEASURED_IN_BFLOAT16
+    return hardware.choose_precision(precision) if may_round else "float32"
 
 
 class Predictor:
