@@ -13,6 +13,9 @@ MNIST = FASHION.but("nin-mnist", data="mnist", epochs=40, batch_size=128, dropou
 CIFAR = experiment("nin-cifar", "nin-cifar", "cifar10", **LIGHT).but(
     epochs=100, batch_size=128, rate=0.2, shift=4, dropout=0.25
 )
+MUON = experiment("nin-cifar-muon", "nin-cifar", "cifar10", "muon", seeds=1).but(
+    epochs=20, batch_size=128, rate=0.012, decay={"*/kernel": 0.05}, shift=4
+)
 
 # The paper's comparisons have no augmentation, and dropout of one half.
 PUBLISHED = experiment("nin-base", "nin-cifar", "cifar10", "paper", shift=0, mirror=False)
@@ -52,6 +55,13 @@ CLAIMS = (
         "nin-cifar", statement="NIN has 8.81% error on CIFAR-10, with shifts and mirror images.",
         source="Table 1", effect="Test error, %", figure=8.81, short=Error(CIFAR),
         paper=_published("nin-cifar", "nin-cifar", "cifar10"), rule=Reaches(),
+    ),
+    Claim(
+        "nin-cifar-muon",
+        statement="With Muon, NIN reaches its 8.81% on CIFAR-10 in 20 epochs in place of 260.",
+        source="the error is Table 1's", effect="Test error, %", figure=8.81, short=Error(MUON),
+        rule=Reaches(),
+        note="The network has He's initialisation, dropout of 0.1, and no ReLU on its class maps.",
     ),
     Claim(
         "nin-cifar-unaugmented", statement="Without augmentation, NIN has 10.41% on CIFAR-10.",
