@@ -48,12 +48,19 @@ def test_comparisons_plan_three_seeds():
 
 def test_the_readme_repeats_the_recorded_headlines():
     rows = re.findall(
-        r"^\| `(\S+)` \| (\w+).*\| ([\d.]+)% \|$", (ROOT / "README.md").read_text(), re.M
+        r"^\| `(\S+)` \| (\w+) \| (\d+) .*\| ([\d.]+)% \|$", (ROOT / "README.md").read_text(), re.M
     )
-    assert len(rows) >= 6
-    for name, scale, figure in rows:
-        (result,) = (r for r in claims.recorded(name) if r.scale == scale)
+    assert len(rows) >= 7
+    for name, recipe, epochs, figure in rows:
+        (result,) = (r for r in claims.recorded(name) if r.recipe == recipe)
         assert f"{result.estimate.value:.2f}" == figure
+        assert len(result.records[0]["history"]) == int(epochs)
+
+
+def test_the_readme_repeats_the_recorded_time_to_the_error_of_nin():
+    (record,) = claims.runs("nin-cifar-muon")
+    minutes = sum(epoch["seconds"] for epoch in record["history"]) / 60
+    assert f"That took {minutes:.0f} minutes" in (ROOT / "README.md").read_text()
 
 
 def test_runs_come_once_and_after_those_that_they_need():

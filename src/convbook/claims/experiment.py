@@ -65,7 +65,7 @@ class Experiment:
 def experiment(
     name: str, model: str, data: str, recipe: str = "short", /, **changes: Any
 ) -> Experiment:
-    """An experiment with the "short" or "paper" recipe, and `changes` as for `Experiment.but`."""
+    """An experiment with the recipe of that name, and `changes` as for `Experiment.but`."""
     return Experiment(name, model, data, recipe_for(model, recipe, data)).but(**changes)
 
 
