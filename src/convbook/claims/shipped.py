@@ -51,6 +51,8 @@ def tuning() -> str:
         if name.startswith("alexnet-cifar"):
             other += [{"mean-image": "0-255", "gcn-zca": "ZCA"}.get(recipe["normalisation"], "")]
         decay = max(recipe["decay"].values(), default=0)
+        if recipe["name"] == "muon" and (local := recipe["decay"].get("local*/kernel")):
+            other += [f"local decay {local:g}"]
         rows.append((
             name, "held out" if held_out else "test", recipe["epochs"], recipe["rate"],
             f"{decay:g}", recipe["options"].get("dropout", ""), "".join(other),
